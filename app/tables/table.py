@@ -1,0 +1,194 @@
+"""A table that has been read: its columns as text, ids, levels, exact numbers, floats or dates."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from functools import cached_property
+from types import MappingProxyType
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from upheld.ledger.errors import InputError
+from upheld.tables.dates import ORDERS, is_date, to_microseconds
+from upheld.tables.dialect import Dialect
+from upheld.tables.grid import Column, Grid, fold, trim
+from upheld.tables.numerals import MAX_DIGITS, MAX_EXPONENT, Decimals, are_numerals, marks_shown, to_decimals, to_plain
+
+MAX_ID_BYTES = 1000
+
+
+class Table:
+    """Named columns of equal length. Rows are indexed from 0, and `place` says where a person finds them.
+
+    A column is named exactly, or else without regard to case, spaces and underscores.
+    """
+
+    def __init__(self, name: str, digest: bytes, grid: Grid, dialect: Dialect) -> None:
+        self.name = name
+        self.digest = digest
+        self.columns = [column.name for column in grid.columns]
+        self._grid = grid
+        self._dialect = dialect
+
+    def __len__(self) -> int:
+        return len(self._grid.rows)
+
+    def has(self, column: str) -> bool:
+        """Whether some header goes by this name."""
+        return bool(self._matches(column))
+
+    def place(self, row: int, column: str | None = None) -> str:
+        """Where a row or cell is, for a message: "labels.csv, row 17, column label"."""
+        place = f"{self.name}, row {self._grid.rows[row]}"
+        return place if column is None else f"{place}, column {column}"
+
+    def text(self, column: str) -> pl.Series:
+        """Trimmed text, null where the cell is blank or one of the missing values."""
+        found = self._find(column)
+        return self._without_missing(trim(found.cells), found).alias(column)
+
+    def ids(self, columns: Sequence[str]) -> pl.Series:
+        """Each row's id, from several columns joined with "|". Missing values do not apply to ids."""
+        parts = [self._unguard(trim(self._find(column).cells)) for column in columns]
+        for column, part in zip(columns, parts):
+            if part.has_nulls():
+                place = self.place(part.is_null().arg_true()[0], column)
+                raise InputError(f"{place}: the id is blank; fill it in or delete the row")
+        ids = parts[0]
+        for part in parts[1:]:
+            ids = ids + "|" + part
+        label = "+".join(columns)
+        self._refuse(ids.str.len_bytes() > MAX_ID_BYTES, ids, label, f"is over {MAX_ID_BYTES:,} bytes; shorten the id")
+        self._refuse(ids.str.contains("\0", literal=True), ids, label, "holds a NUL; take it out of the id")
+        return ids.alias("id")
+
+    def levels(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
+        """The distinct texts in order of first appearance, and each row's index among them, -1 for a blank."""
+        found = self._find(column)
+        distinct, codes = _encode(found.cells)
+        texts = self._unguard(self._without_missing(trim(distinct), found))
+        commas = texts.str.contains(r"^[+−-]?[0-9.]*,[0-9]+$").fill_null(False)
+        if commas.any() and not found.typed:
+            plain = self._plain(texts, found)
+            texts = plain.zip_with(commas & plain.is_not_null(), texts)
+        if texts.equals(distinct):
+            return texts.to_list(), codes
+        levels, merged = _encode(texts)
+        return levels.to_list(), np.append(merged, -1)[codes]
+
+    def numbers(self, column: str, translate: Mapping[str, str] = MappingProxyType({})) -> Decimals:
+        """Exactly the numbers that the cells spell, after `translate` has replaced whole cells."""
+        found, cells = self._find(column), self.text(column)
+        plain = self._plain(cells, found)
+        if translate:
+            meant = trim(cells.replace(dict(translate)))
+            changed = cells.is_in(list(translate)).fill_null(False)
+            plain = to_plain(meant, None, set(), typed=True).zip_with(changed, plain)
+            cells = meant
+        unread = plain.is_null() & cells.is_not_null()
+        if unread.any():
+            self._refuse(unread & ~are_numerals(cells), cells, column, _NO_NUMBER)
+            stated = self._dialect.decimal
+            self._refuse(unread, cells, column, f"does not fit --decimal {stated!r}" if stated else _TWO_NUMBERS)
+        mantissa, exponent = to_decimals(plain)
+        self._refuse(pl.Series(np.abs(exponent) > MAX_EXPONENT), cells, column, _OUT_OF_RANGE)
+        return Decimals(mantissa, exponent.astype(np.int16), cells.is_null().to_numpy())
+
+    def floats(self, column: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Floats, and which cells are blank. Blanks and text that is no number are NaN."""
+        cells = self.text(column)
+        values = self._plain(cells, self._find(column)).cast(pl.Float64, strict=False)
+        return values.to_numpy(writable=True), cells.is_null().to_numpy()
+
+    def dates(self, column: str) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+        """Microseconds since the epoch in UTC, and which cells are blank."""
+        cells = self.text(column)
+        distinct, codes = _encode(cells)
+        stated = self._dialect.dates
+        orders = [stated] if stated else ORDERS if distinct.str.contains(r"\b\d\d?\W+\d\d?\W+\d").any() else ORDERS[:1]
+        if not distinct.str.contains(r"^(\D|\d\d?\D)").any():
+            orders = orders[:1]  # the year comes first throughout
+        texts = distinct.to_list()
+        readings = [pl.Series([to_microseconds(text, order) for text in texts], dtype=pl.Int64) for order in orders]
+        best = min(readings, key=pl.Series.null_count)
+        if best.has_nulls():
+            text = texts[best.is_null().arg_true()[0]]
+            problem = "has day and month in another order than --dates or other rows" if is_date(text) else "is no date"
+            self._refuse(cells == text, cells, column, f"{problem}; write it as 2024-12-31")
+        if not readings[0].has_nulls() and not readings[-1].has_nulls():
+            # Nobody puts the month first between points.
+            unsure = distinct.filter((readings[0] != readings[-1]) & ~distinct.str.contains(r"^\d+\."))
+            if len(unsure):
+                self._refuse(cells == unsure[0], cells, column, _TWO_DATES)
+        return np.append(best.to_numpy(), 0)[codes], codes < 0
+
+    def kind(self, column: str) -> Literal["text", "number", "date"]:
+        """What all the cells that are not blank have in common. Codes such as 007 and very long integers are text."""
+        cells = self.text(column).drop_nulls()
+        if cells.is_empty():
+            return "text"
+        if are_numerals(cells).all():
+            return "text" if cells.str.contains(rf"^[+-]?(0\d+|\d{{{MAX_DIGITS + 1},}})$").any() else "number"
+        return "date" if is_date(cells[0]) and all(map(is_date, cells.unique())) else "text"
+
+    def _matches(self, name: str) -> list[Column]:
+        exact = [column for column in self._grid.columns if column.name == name]
+        return exact or [column for column in self._grid.columns if fold(column.name) == fold(name)]
+
+    def _find(self, name: str) -> Column:
+        matches = self._matches(name)
+        if len(matches) > 1:
+            alike = " and ".join(repr(column.name) for column in matches[:5])
+            raise InputError(f"{self.name}: {len(matches)} headers could be column {name!r} ({alike}); rename one")
+        if matches:
+            return matches[0]
+        if not self.columns and not len(self):
+            return Column(name, pl.Series([], dtype=pl.String))
+        listed = ", ".join(f"{column!r:.60}" for column in self.columns[:30]) + ", ..." * (len(self.columns) > 30)
+        fix = "; if those are not its headers, give --no-header, --skip or --sep" if self._grid.guarded else ""
+        raise InputError(f"{self.name} has no column {name!r}: it has {listed}{fix if self._dialect.header else ''}")
+
+    def _refuse(self, bad: pl.Series, cells: pl.Series, column: str, problem: str) -> None:
+        if bad.any():
+            row = bad.arg_true()[0]
+            raise InputError(f"{self.place(row, column)}: {cells[row][:60]!r} {problem}")
+
+    def _unguard(self, cells: pl.Series) -> pl.Series:
+        if self._grid.guarded and cells.str.starts_with("'").any():
+            return cells.str.replace(r"^'('*[=+@-])", "$1")
+        return cells
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        """The decimal marks that the first rows of the file show."""
+        heads = [column.cells.head(200) for column in self._grid.columns[:200] if not column.typed]
+        return marks_shown(trim(pl.concat(heads))) if heads else set()
+
+    def _plain(self, cells: pl.Series, column: Column) -> pl.Series:
+        return to_plain(cells, self._dialect.decimal, self._marks, column.typed)
+
+    def _without_missing(self, cells: pl.Series, column: Column) -> pl.Series:
+        if not self._dialect.missing:
+            return cells
+        missing = pl.Series([str(value).strip() for value in self._dialect.missing])
+        absent = cells.is_in(missing.to_list())
+        numbers = to_plain(missing, self._dialect.decimal, self._marks, typed=True).drop_nulls()
+        if len(numbers):
+            plain, exact = self._plain(cells, column), set(map(Decimal, numbers))
+            near = plain.filter(plain.cast(pl.Float64).is_in(numbers.cast(pl.Float64).to_list())).unique()
+            absent |= plain.is_in([text for text in near if Decimal(text) in exact])
+        return cells.set(absent.fill_null(False), None)
+
+
+_NO_NUMBER = "is not a number; correct it, or name it with --missing or --map"
+_TWO_NUMBERS = "may have a decimal mark or a thousands separator; give --decimal '.' or --decimal ','"
+_OUT_OF_RANGE = f"has an exponent beyond ±{MAX_EXPONENT}; correct it or change its unit"
+_TWO_DATES = "may have the day or the month first, and no other row settles it; give --dates dmy or --dates mdy"
+
+
+def _encode(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int64]]:
+    """The distinct values in order of first appearance, and each cell's index among them, -1 for null."""
+    distinct = cells.unique(maintain_order=True).drop_nulls()
+    return distinct, cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)

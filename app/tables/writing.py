@@ -1,0 +1,112 @@
+"""Writing a table that a person will open in a spreadsheet, fill in and hand back."""
+
+import csv
+import io
+import json
+import math
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from upheld.ledger.errors import InputError
+from upheld.tables.records import spell
+
+MAX_SHEET_ROWS = 1_048_576
+
+_Columns = Mapping[str, Sequence[object]]
+# A leading apostrophe keeps a formula as text. Text that already looks guarded gets another, so that one comes off.
+_FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)\s*'*[=+@-]")
+_GUARDED = re.compile(r"'+[=+@-]")
+
+
+def write_table(path: str | os.PathLike[str], columns: _Columns, force: bool = False) -> None:
+    """Write the format that the path's ending names, or CSV to standard output for "-". None is an empty cell."""
+    if len({len(values) for values in columns.values()}) > 1:
+        raise InputError(f"cannot write {path}: its columns differ in length")
+    columns = {name: [_native(value) for value in values] for name, values in columns.items()}
+    if os.fspath(path) == "-":
+        sys.stdout.write(_delimited(columns, ","))
+        return
+    encode = _FORMATS.get(Path(path).suffix.lower())
+    if encode is None:
+        raise InputError(f"cannot tell the format of {path}: end its name in one of {', '.join(_FORMATS)}")
+    content = encode(columns)
+    try:
+        with open(path, "wb" if force else "xb") as file:
+            file.write(content)
+    except FileExistsError:
+        raise InputError(f"{path} exists: choose another name, or give --force to overwrite it") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _native(value: object) -> object:
+    value = value.item() if isinstance(value, np.integer | np.float64 | np.bool_ | np.str_) else value
+    is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_number else spell(value)
+
+
+def _rows(columns: _Columns, risky: re.Pattern[str]) -> Iterator[list[object]]:
+    for row in (tuple(columns), *zip(*columns.values())):
+        yield [f"'{value.lstrip()}" if isinstance(value, str) and risky.match(value) else value for value in row]
+
+
+def _delimited(columns: _Columns, sep: str) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=sep, lineterminator="\n").writerows(map(spell, row) for row in _rows(columns, _FORMULA))
+    return text.getvalue()
+
+
+def _encoded(text: str) -> bytes:
+    """Excel takes a file for UTF-8 only if it has a byte-order mark. ASCII needs none."""
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+
+
+def _workbook(columns: _Columns) -> bytes:
+    import xlsxwriter  # slow to import, and only this format needs it
+
+    if any(len(values) >= MAX_SHEET_ROWS for values in columns.values()):
+        raise InputError(f"a sheet holds at most {MAX_SHEET_ROWS:,} rows: write a .csv file")
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
+        for row, values in enumerate(_rows(columns, _GUARDED)):
+            for column, value in enumerate(values):
+                if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
+                    sheet.write_string(row, column, str(value), as_text)
+                elif value is not None:
+                    sheet.write(row, column, value)
+        sheet.freeze_panes(1, 0)
+        sheet.autofit()
+    return content.getvalue()
+
+
+def _json_lines(columns: _Columns) -> bytes:
+    rows = (dict(zip(columns, row)) for row in zip(*columns.values()))
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+
+
+def _parquet(columns: _Columns) -> bytes:
+    content = io.BytesIO()
+    pl.DataFrame([_series(name, values) for name, values in columns.items()]).write_parquet(content)
+    return content.getvalue()
+
+
+def _series(name: str, values: Sequence[object]) -> pl.Series:
+    if len(set(map(type, values)) - {type(None)}) == 1:
+        return pl.Series(name, values)
+    return pl.Series(name, list(map(spell, values)), dtype=pl.String)
+
+
+_FORMATS: dict[str, Callable[[_Columns], bytes]] = {
+    ".csv": lambda columns: _encoded(_delimited(columns, ",")),
+    ".tsv": lambda columns: _encoded(_delimited(columns, "\t")),
+    ".xlsx": _workbook,
+    ".jsonl": _json_lines,
+    ".parquet": _parquet,
+}
