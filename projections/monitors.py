@@ -124,7 +124,7 @@ def _check_prior(monitor: Monitor, prior: tuple[Alternative, ...]) -> None:
         if rate == monitor.rate or monitor.operator == (">=" if rate > monitor.rate else "<="):
             wanted = {"<=": "above", ">=": "below", "==": "other than"}[monitor.operator]
             raise Refused(
-                f"{place}: the prior's rate {float(rate)} lies inside the null: use rates {wanted} {float(monitor.rate)}"
+                f"{place}: the rate {float(rate)} lies inside the null: use rates {wanted} {float(monitor.rate)}"
             )
 
 

@@ -18,7 +18,8 @@ class Bettors:
     def __init__(self, side: Side) -> None:
         self.side = side
         remaining, gain, base, slope = betting.odds(side, np.asarray(side.values / side.sample.span, dtype=float))
-        self.gain, self.base = (gain, base) if side.sample.weights is None else (gain / slope, base / slope)
+        self.gain: Array = gain / slope
+        self.base: Array = base / slope
         purses = betting.purses(side.sample.size)
         self.purses = np.array(purses) / sum(purses)
         self.stakes = self.stakes_at(remaining)
@@ -102,28 +103,36 @@ def betting_end(side: Side, ceiling: int) -> End:
 
 
 def betting_forecast(side: Side, guess: int, threshold: int) -> int:
-    """Further draws until expected log wealth rejects the threshold, which lies from the floor to under the guess.
-
-    A future draw is modelled as winning a fixed amount or nothing, with the spread of the draws so far.
-    """
-    sample, bettors, drawn = side.sample, Bettors(side), len(side.values)
-    undrawn = sample.size - drawn
+    """Further draws until expected log wealth rejects the threshold, which lies from the floor to under the guess."""
+    bettors, undrawn = Bettors(side), side.sample.size - len(side.values)
     level = min(1.0, bettors.excess(guess) / undrawn)
-    moment, slack = 1 / level, 0.0
-    if drawn and (sample.span > 1 or sample.weights is not None):
-        returns = bettors.gain / (bettors.base + bettors.excess(guess))
-        if returns.sum() > 0:
-            moment += (float(returns @ returns * drawn / returns.sum() ** 2) - moment) * drawn / (drawn + 2)
-    if sample.weights is not None and side.mirrored:
-        slack = (sample.weights.total - int(sample.weights.drawn.sum())) / sample.weights.least / undrawn - 1
-        moment = moment if drawn else 1 + level * (1 - level) / (level + slack) ** 2
+    outcomes = _likely_draw(side, level)
+    slack = sum(chance * value for chance, value in outcomes) - level
     further = np.unique(np.geomspace(1, undrawn, FORECAST_STEPS).round())
-    before = np.concatenate([[0], further[:-1]])
-    middle = (before + further - 1) / 2
-    price = np.maximum(bettors.excess(threshold) - level * middle + slack * (undrawn - middle), 1e-9)
-    stakes = bettors.stakes_at(undrawn - middle)
-    won = np.log(1 - stakes + stakes * moment * (level + slack) * (undrawn - middle) / price)
-    growth = (won / moment + np.log(1 - stakes) * (1 - 1 / moment)) * (further - before)
+    steps = np.diff(further, prepend=0)
+    remaining = undrawn - further + (steps + 1) / 2
+    price = np.maximum(bettors.excess(threshold) - level * (undrawn - remaining) + slack * remaining, 1e-9)
+    stakes = bettors.stakes_at(remaining)
+    growth = sum(chance * np.log(1 - stakes + stakes * value * remaining / price) for chance, value in outcomes)
     start = np.log(bettors.purses) + np.log(bettors.factors(bettors.excess(threshold))[0]).sum(axis=1)
-    enough = np.logaddexp.reduce(start[:, None] + growth.cumsum(axis=1)) >= bettors.bar(threshold)
+    # A threshold one unit past the pivot still means the claim's own. Wealth need touch the bar only once, which it
+    # typically does with its trend about one unit short.
+    enough = np.logaddexp.reduce(start[:, None] + (growth * steps).cumsum(axis=1)) >= bettors.bar(threshold - 1) - 1
     return int(further[enough.argmax()]) if enough.any() else undrawn
+
+
+def _likely_draw(side: Side, level: float) -> list[tuple[float, float]]:
+    """Chances and values of a two-point model of the next draw, with this mean contribution and the spread so far."""
+    span, weights, drawn = side.sample.span, side.sample.weights, len(side.values)
+    values = np.asarray(side.values / span, dtype=float)
+    if weights is None:
+        # Two imagined 0/1 draws keep a short sample from looking certain.
+        spread = float(values.var()) * drawn if drawn else 0.0
+        win = 1.0 if span == 1 else level + (spread / level + 2 * (1 - level)) / (drawn + 2)
+        return [(level / win, win), (1 - level / win, 0.0)]
+    mean_weight = weights.total / side.sample.size
+    losses, rate = (1 - values, 1 - level) if side.mirrored else (values, level)
+    scaled = losses * mean_weight / weights.drawn
+    loss = max(rate, float(scaled @ scaled + 1) / float(scaled.sum() + 1))
+    cap = mean_weight / weights.least
+    return list(zip((rate / loss, 1 - rate / loss), (cap - loss, cap) if side.mirrored else (loss, 0.0)))
