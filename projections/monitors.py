@@ -52,10 +52,13 @@ class Phase(msgspec.Struct, frozen=True):
 
 
 class MonitorView(msgspec.Struct):
+    """`last_fed` is the position of the latest `Outcomes` event, from which the earlier ones can be followed back."""
+
     definition: Monitor
     phase: Phase
     rows: int = 0
     ones: int = 0
+    last_fed: int = 0
     firing: Firing | None = None
 
     @property
@@ -90,6 +93,8 @@ def switch(view: MonitorView, body: Switch) -> None:
 
 
 def feed(view: MonitorView, body: Outcomes, position: int) -> None:
+    if body.previous != view.last_fed:
+        raise Refused(f"monitor {body.monitor!r} was last fed at position {view.last_fed}, not {body.previous}")
     values = body.values
     rows = columns.checked_length(values, 0, 1, "a monitor's outcome")
     packed = isinstance(values, bytes)
@@ -98,6 +103,7 @@ def feed(view: MonitorView, body: Outcomes, position: int) -> None:
             if _reaches(view, ones, row - ones):
                 view.firing = Firing(row, position, view.phase.index)
                 break
+    view.last_fed = position
     view.rows += rows
     view.ones += int(np.count_nonzero(columns.view(values))) if packed else sum(values)
 

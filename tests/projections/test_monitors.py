@@ -25,7 +25,7 @@ def started(prior=EVEN, operator="==", rate="0.5", risk="0.05", method=METHOD):
 
 
 def fed(view, values, position=1):
-    feed(view, Outcomes("m", pack(values), None), position)
+    feed(view, Outcomes("m", view.last_fed, pack(values), None), position)
     return view
 
 
@@ -162,6 +162,8 @@ def test_a_refused_event_leaves_the_view_as_it_was():
     for refused in (lambda: fed(view, [1, 2]), lambda: fed(view, [1] * 99 + [-1]), lambda: switched(view, EVEN)):
         with pytest.raises(Refused):
             refused()
+    with pytest.raises(Refused, match="last fed at position 1"):
+        feed(view, Outcomes("m", 0, (1,), None), 9)
     assert encode(view) == before
     with pytest.raises(NewerRelease):
         started(method="monitor/2")
