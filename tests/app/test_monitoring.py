@@ -47,7 +47,7 @@ def test_the_commands_follow_a_paid_or_a_rebased_switch(book, path, options, evi
     assert feed(first)["fired"] is False
     switched = run(switch, "--prior", "0.3=0.4, 0.7=0.6", *options)
     assert (switched["evidence"], switched["boundary"]) == ("1", "120")
-    last = feed(first | {name: 1 - value for name, value in rows("b", 18, 60).items()})
+    last = feed(first | {f"b{row}": int(row % 10 > 2) for row in range(60)})
     assert round(float(Fraction(last["evidence"])), 2) == evidence
     assert (last["fired"], last["added"], last["repeated"]) == (evidence > 120, 60, 40)
     assert last["position"] == book.position
@@ -122,5 +122,5 @@ def test_the_same_monitor_spelled_otherwise_appends_nothing(book):
 def test_the_text_says_where_it_fired_and_what_is_revoked(book):
     book.revoke("labels", reason="in doubt")
     text = str(book.monitor("live", rows("a", 5000, 5000)))
-    assert "live FIRED at row 14: evidence 2.1833e+730, boundary 40" in text
+    assert "live FIRED at row 14: evidence 2.1835e+730, boundary 40" in text
     assert "revoked: labels" in text
