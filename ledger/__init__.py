@@ -1,0 +1,1 @@
+"""Events, their encoding and hashes, the Merkle tree, checkpoints and the LMDB log."""

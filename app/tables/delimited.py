@@ -92,7 +92,10 @@ def _choose(name: str, head: str, dialect: Dialect, wanted: Sequence[str]) -> _L
     if wide and wide[0].named > 1:
         return wide[0]
     single = _lay_out(head, _NO_SEPARATOR, dialect, wanted)
-    if single is None or (dialect.decimal == "," and all(is_numeral(row[0], ",") for row in single.rows)):
+    if single is None:
+        return None
+    commas_are_marks = dialect.decimal == "," or any("," not in row[0] for row in single.rows)
+    if commas_are_marks and all(is_numeral(row[0], ",") for row in single.rows):
         return single
     spaced = _lay_out(head, " ", dialect, wanted) if " " in head else None
     if spaced and len(spaced.rows[0]) > 1 and spaced.named > max(each.named for each in [single, *wide]):

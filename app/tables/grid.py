@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 import polars as pl
@@ -12,19 +13,33 @@ from numpy.typing import NDArray
 from upheld.tables.dialect import Dialect
 from upheld.tables.numerals import is_numeral
 
-HEAD_ROWS = 100
-_SPACE = " \t\n\r\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\ufeff"
+HEAD_ROWS = 60
 
 Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
 class Column:
-    """Untrimmed cells. `typed` says that a program spelled them, so that a point in a numeral is a decimal point."""
+    """Untrimmed cells.
+
+    Where the source has types, `written` holds those cells that were text in it. A point in any other cell is a decimal
+    point, whatever the dialect. None means that all cells were text.
+    """
 
     name: str
     cells: pl.Series
-    typed: bool = False
+    written: pl.Series | None = None
+
+    @cached_property
+    def trimmed(self) -> pl.Series:
+        """The cells without outer spaces, null where blank."""
+        return trim(self.cells)
+
+    def typed(self, cells: pl.Series) -> pl.Series | bool:
+        """Which of these trimmed cells had a type in the source."""
+        if self.written is None or not self.written.count():
+            return self.written is not None
+        return ~cells.is_in(trim(self.written).implode()).fill_null(False)
 
 
 @dataclass(frozen=True)
@@ -36,21 +51,22 @@ class Grid:
     guarded: bool = False
 
 
+@lru_cache(maxsize=1024)
 def fold(name: str) -> str:
     """A column's name without case, spaces and underscores."""
-    return re.sub(f"[_{_SPACE}]", "", unicodedata.normalize("NFKC", name)).casefold()
+    return re.sub(r"[_\s]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def trim(cells: pl.Series) -> pl.Series:
     """The cells without outer spaces, and null where nothing is left."""
-    trimmed = cells.str.strip_chars(_SPACE)
+    trimmed = cells.str.strip_chars()
     empty = trimmed == ""
     return trimmed.set(empty.fill_null(False), None) if empty.any() else trimmed
 
 
 def filled(row: Sequence[str]) -> int:
     """How many cells hold something."""
-    return sum(1 for cell in row if cell.strip())
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def hits(row: Sequence[str], wanted: Sequence[str]) -> int:
@@ -96,23 +112,23 @@ def arrange(body: list[Column], first_row: int, header: bool) -> Grid:
     """
     columns = []
     for number, column in enumerate(body, 1):
-        name = (column.cells[0] or "").strip(_SPACE) if header else str(number)
+        name = (column.cells[0] or "").strip() if header else str(number)
         cells = column.cells.slice(int(header))
         if name or trim(cells).count():
-            columns.append(Column(name or f"column {number}", cells, column.typed))
+            columns.append(Column(name or f"column {number}", cells, column.written))
     while not header and columns and columns[-1].cells[0] is None and not trim(columns[-1].cells).count():
         columns.pop()
     height = len(body[0].cells) - header
     rows = range(first_row + header, first_row + header + height)
     empty = np.arange(height)
     for column in columns:
-        cells = column.cells if len(empty) == height else column.cells.gather(empty)
-        empty = empty[trim(cells).is_null().to_numpy()]
+        cells = column.trimmed if len(empty) == height else trim(column.cells.gather(empty))
+        empty = empty[cells.is_null().to_numpy()]
         if not len(empty):
             return Grid(columns, rows, guarded=True)
     keep = np.ones(height, dtype=bool)
     keep[empty] = False
     if len(columns) == 1 and keep.any():
         keep[: np.flatnonzero(keep)[-1]] = True
-    columns = [Column(column.name, column.cells.filter(pl.Series(keep)), column.typed) for column in columns]
+    columns = [Column(column.name, column.cells.filter(pl.Series(keep)), column.written) for column in columns]
     return Grid(columns, np.flatnonzero(keep) + rows.start, guarded=True)

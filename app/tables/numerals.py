@@ -16,7 +16,9 @@ _PLAIN = r"^[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]{1,9})?$"
 
 
 def _pattern(mark: str, group: str) -> str:
-    whole = f"[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}{_GAPS}][0-9]{{3}})+|[1-9][0-9]?(?:[{group}][0-9]{{2}})+[{group}][0-9]{{3}}"
+    thousands = f"[1-9][0-9]{{0,2}}(?:[{group}{_GAPS}][0-9]{{3}})+"
+    lakhs = "|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if group == "," else ""
+    whole = f"[0-9]+|{thousands}{lakhs}"
     return f"^[+−–-]?(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+−-]?[0-9]{{1,9}}|[{_GAPS}]?%)?$"
 
 
@@ -47,23 +49,25 @@ def marks_shown(cells: pl.Series) -> set[str]:
     return {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
 
 
-def to_plain(cells: pl.Series, stated: str | None, elsewhere: set[str], typed: bool) -> pl.Series:
+def to_plain(cells: pl.Series, stated: str | None, elsewhere: set[str], typed: pl.Series | bool) -> pl.Series:
     """Respell numbers as `-1234.5e-2`. Other text is null, and so is a number that can be read in two ways.
 
     `stated` is the user's decimal mark, and `elsewhere` holds the marks that the rest of the file shows.
+    `typed` marks the cells that were never text, and so have no dialect.
     """
     plain = cells.str.contains(_PLAIN)
-    if plain.all() and (typed or stated == "." or (stated is None and elsewhere != {","})):
+    if plain.all() and (typed is True or stated == "." or (stated is None and elsewhere != {","})):
         return cells
-    cell = pl.col("cell")
-    frame = cells.to_frame("cell").with_columns(
-        point=cell.str.contains(_WRITTEN["."]), comma=cell.str.contains(_WRITTEN[","])
-    )
-    point, comma = frame["point"], frame["comma"]
+    if not plain.all() and stated != "." and typed is False and "." not in elsewhere:
+        swapped = cells.str.replace(",", ".", literal=True)
+        settled = stated or elsewhere or "," in marks_shown(cells.head(200))
+        if settled and not cells.str.contains(".", literal=True).any() and swapped.str.contains(_PLAIN).all():
+            return swapped
+    point, comma = cells.str.contains(_WRITTEN["."]), cells.str.contains(_WRITTEN[","])
     if stated:
         point, comma = point & (stated == "."), comma & (stated == ",")
     else:
-        shown = marks_shown(cells) or elsewhere
+        shown = marks_shown(cells if typed is False else cells.filter(~(plain & typed))) or elsewhere
         # 1,234 follows the mark that other cells show. 1.234 is a thousand only beside the likes of 1.234,5.
         has_comma, has_point = cells.str.contains(",", literal=True), cells.str.contains(".", literal=True)
         grouped = shown == {","} and (comma & ~point & has_point).any()
@@ -71,8 +75,8 @@ def to_plain(cells: pl.Series, stated: str | None, elsewhere: set[str], typed: b
             point & ~(comma & ((has_comma & (shown != {"."})) | (has_point & (shown == {","})))),
             comma & ~(point & ((has_comma & (shown != {","})) | (has_point & (not grouped)))),
         )
-    if typed:
-        point = point | plain
+    point, comma = (point & (typed ^ True)) | (plain & typed), comma & (typed ^ True)
+    cell = pl.col("cell")
     common = {"−": "-", "–": "-", "%": "e-2"} | dict.fromkeys(_GAPS, "")
     respelled = (
         pl.when(point)
@@ -80,7 +84,7 @@ def to_plain(cells: pl.Series, stated: str | None, elsewhere: set[str], typed: b
         .when(comma)
         .then(cell.str.replace_many(common | {".": "", ",": "."}))
     )
-    return frame.select(respelled).to_series()
+    return cells.to_frame("cell").select(respelled).to_series()
 
 
 def to_decimals(plain: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -36,9 +36,7 @@ def read_table(source: object, dialect: Dialect = _PLAIN, wanted: Sequence[str] 
             return Table(name, digest, grid, dialect)
         text = decode_text(content)
         del content
-        if "\r" in text:
-            text = re.sub("\r+\n", "\n", text) if "\r\r\n" in text[:4096] else text.replace("\r\n", "\n")
-            text = text.replace("\r", "\n")
+        text = _tidy(text)
         is_json = re.match(r'\s*(\{\s*["\'}]|\[\s*[\[{\]])', text)
         grid = read_json(name, text, wanted) if is_json else read_delimited(name, text, dialect, wanted)
         return Table(name, digest, grid, dialect)
@@ -46,6 +44,17 @@ def read_table(source: object, dialect: Dialect = _PLAIN, wanted: Sequence[str] 
         raise InputError(f"{name} has values nested hundreds deep: flatten them") from None
     except UnicodeError as error:
         raise InputError(f"{name} holds a value that is not Unicode text ({error}): correct it") from None
+
+
+def _tidy(text: str) -> str:
+    """End lines with a line feed, and blank a Markdown fence or the comments above JSON. Line numbers stay."""
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if text.startswith("```"):
+        text = re.sub(r"(?m)^```\w*$", "", text)
+    if comments := re.match(r"(?:(?:#|//).*\n)+(?=[{\[])", text):
+        text = "\n" * comments[0].count("\n") + text[comments.end() :]
+    return text
 
 
 def _read_binary(name: str, content: bytes, dialect: Dialect, wanted: Sequence[str]) -> Grid | None:

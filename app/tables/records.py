@@ -16,6 +16,8 @@ from upheld.tables.text import check_lines
 
 MAX_RECORD_CELLS = 200_000_000
 
+_NO_TEXT = pl.Series([], dtype=pl.String)
+
 
 def spell(value: object) -> str | None:
     """A value as a cell's text, or None for a blank."""
@@ -131,19 +133,19 @@ def read_object(source: Any) -> Grid:
 
 
 def _from_sequence(table: str, name: str, values: Any) -> list[Column]:
-    if isinstance(values, str | bytes | Mapping | set) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__iter__"):
         raise InputError(f"{table}, column {name}: {values!r:.60} is no sequence; give a list with one value a row")
     dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and values.ndim == 1 and dtype.char not in "eg":
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and np.ndim(values) == 1 and dtype.char not in "eg":
         values = pl.Series(np.asarray(values, dtype=dtype.newbyteorder("=")))
     if isinstance(values, pl.Series):
         if values.dtype == pl.Struct:
             fields = values.struct.unnest()
             return [column for field in fields for column in _from_sequence(table, f"{name}.{field.name}", field)]
         if values.dtype.is_float():
-            return [Column(name, spell_floats(values), typed=True)]
+            return [Column(name, spell_floats(values), _NO_TEXT)]
         if values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean, pl.Date, pl.Categorical, pl.Enum):
-            return [Column(name, values.cast(pl.String), typed=values.dtype.is_numeric())]
+            return [Column(name, values.cast(pl.String), _NO_TEXT if values.dtype.is_numeric() else None)]
     items = values.tolist() if isinstance(dtype, np.dtype) and dtype.kind in "UO" else None
     items = items or (values.to_list() if isinstance(values, pl.Series) else list(values))
     if dict in set(map(type, items)):
@@ -154,6 +156,8 @@ def _from_sequence(table: str, name: str, values: Any) -> list[Column]:
 def _from_values(name: str, values: list[Any]) -> Column:
     types = set(map(type, values)) - {type(None)}
     if types == {float}:
-        return Column(name, spell_floats(pl.Series(values, dtype=pl.Float64)), typed=True)
+        return Column(name, spell_floats(pl.Series(values, dtype=pl.Float64)), _NO_TEXT)
     cells = pl.Series(values if types <= {str} else list(map(spell, values)), dtype=pl.String)
-    return Column(name, cells, typed=not types <= {str, int, bool})
+    if types <= {str}:
+        return Column(name, cells)
+    return Column(name, cells, pl.Series([value for value in values if isinstance(value, str)], dtype=pl.String))

@@ -7,7 +7,6 @@ import zlib
 from collections.abc import Sequence
 
 import fastexcel
-import polars as pl
 
 from upheld.ledger.errors import InputError
 from upheld.tables.dialect import Dialect
@@ -72,5 +71,5 @@ def _read_sheet(book: fastexcel.ExcelReader, title: str, dialect: Dialect, wante
         numeric = truth.is_not_null() & number.is_not_null() & ~text.is_in(["true", "false"]).fill_null(False)
         dated = text.str.replace(r"^1899-12-31 (\d\d:)", "$1").str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
         cells = spell_floats(number).zip_with(numeric, dated)
-        columns.append(Column("", cells.slice(skip + start), typed=numeric.any()))
+        columns.append(Column("", cells.slice(skip + start), dated.filter(~numeric)))
     return arrange(columns, skip + start + 1, dialect.header)

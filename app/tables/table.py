@@ -47,11 +47,11 @@ class Table:
     def text(self, column: str) -> pl.Series:
         """Trimmed text, null where the cell is blank or one of the missing values."""
         found = self._find(column)
-        return self._without_missing(trim(found.cells), found).alias(column)
+        return self._without_missing(found.trimmed, found).alias(column)
 
     def ids(self, columns: Sequence[str]) -> pl.Series:
         """Each row's id, from several columns joined with "|". Missing values do not apply to ids."""
-        parts = [self._unguard(trim(self._find(column).cells)) for column in columns]
+        parts = [self._unguard(self._find(column).trimmed) for column in columns]
         for column, part in zip(columns, parts):
             if part.has_nulls():
                 place = self.place(part.is_null().arg_true()[0], column)
@@ -69,10 +69,11 @@ class Table:
         found = self._find(column)
         distinct, codes = _encode(found.cells)
         texts = self._unguard(self._without_missing(trim(distinct), found))
-        commas = texts.str.contains(r"^[+−-]?[0-9.]*,[0-9]+$").fill_null(False)
-        if commas.any() and not found.typed:
+        commas = texts.str.contains(",", literal=True).fill_null(False)
+        if commas.any():
             plain = self._plain(texts, found)
-            texts = plain.zip_with(commas & plain.is_not_null(), texts)
+            decimal = texts.str.contains(r"^[+−-]?[0-9.]*,[0-9]+$") & plain.str.contains(".", literal=True)
+            texts = plain.zip_with(decimal.fill_null(False), texts)
         if texts.equals(distinct):
             return texts.to_list(), codes
         levels, merged = _encode(texts)
@@ -85,7 +86,7 @@ class Table:
         if translate:
             meant = trim(cells.replace(dict(translate)))
             changed = cells.is_in(list(translate)).fill_null(False)
-            plain = to_plain(meant, None, set(), typed=True).zip_with(changed, plain)
+            plain = to_plain(meant, None, set(), typed=False).zip_with(changed, plain)
             cells = meant
         unread = plain.is_null() & cells.is_not_null()
         if unread.any():
@@ -163,18 +164,18 @@ class Table:
     @cached_property
     def _marks(self) -> set[str]:
         """The decimal marks that the first rows of the file show."""
-        heads = [column.cells.head(200) for column in self._grid.columns[:200] if not column.typed]
+        heads = [(each.cells if each.written is None else each.written).head(200) for each in self._grid.columns[:200]]
         return marks_shown(trim(pl.concat(heads))) if heads else set()
 
     def _plain(self, cells: pl.Series, column: Column) -> pl.Series:
-        return to_plain(cells, self._dialect.decimal, self._marks, column.typed)
+        return to_plain(cells, self._dialect.decimal, self._marks, column.typed(cells))
 
     def _without_missing(self, cells: pl.Series, column: Column) -> pl.Series:
         if not self._dialect.missing:
             return cells
         missing = pl.Series([str(value).strip() for value in self._dialect.missing])
         absent = cells.is_in(missing.to_list())
-        numbers = to_plain(missing, self._dialect.decimal, self._marks, typed=True).drop_nulls()
+        numbers = to_plain(missing, self._dialect.decimal, self._marks, missing.str.contains("^[^,]*$")).drop_nulls()
         if len(numbers):
             plain, exact = self._plain(cells, column), set(map(Decimal, numbers))
             near = plain.filter(plain.cast(pl.Float64).is_in(numbers.cast(pl.Float64).to_list())).unique()

@@ -15,6 +15,8 @@ MAX_LINE_CHARACTERS = 1 << 20
 
 def decode_text(data: bytes) -> str:
     """Decode UTF-8, Windows-1252, or whatever a byte-order mark announces. The mark is dropped."""
+    if not data:
+        return ""
     from bs4 import UnicodeDammit  # slow to import, and most commands read no text
 
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""

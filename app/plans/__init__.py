@@ -1,0 +1,1 @@
+"""Plan files: what they may hold, and the events that record them."""

@@ -1,0 +1,7 @@
+"""The report."""
+
+from upheld.handle import Handle
+
+
+class Reporting(Handle):
+    pass

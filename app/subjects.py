@@ -1,0 +1,66 @@
+"""From ids, given in a list or in a table, to a population's subjects."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from upheld.ledger.columns import Array
+from upheld.ledger.errors import InputError
+from upheld.ledger.events import File
+from upheld.projections.state import State
+from upheld.replay.history import History
+from upheld.replay.ids import IdTable, id_table
+
+if TYPE_CHECKING:
+    from upheld.tables import Table
+
+DEFAULT_ID = "id"
+
+
+def file_of(table: "Table") -> File | None:
+    return File(table.name.encode(errors="replace").decode(), table.digest) if table.digest else None
+
+
+def ids_of(history: History, state: State, population: str) -> IdTable:
+    return id_table(history, population, state.populations[population].id_events)
+
+
+def subjects_named(history: History, state: State, population: str, ids: Sequence[str]) -> Array:
+    subjects = ids_of(history, state, population).find([name.strip() for name in ids])
+    if (subjects < 0).any():
+        raise InputError(
+            f"{ids[int(subjects.argmin())]!r} is no subject of {population!r}; {_hint(history, state, population)}"
+        )
+    return subjects
+
+
+def subjects_of(
+    history: History, state: State, population: str, table: "Table", columns: Sequence[str], by_row: bool
+) -> Array:
+    """Each row's subject. With no id columns named, the population's own are used, or else, if `by_row`, the row's place."""
+    size, own = state.populations[population].size, state.populations[population].id_columns
+    if not columns and own and all(map(table.has, own)):
+        columns = own
+    elif not columns and table.has(DEFAULT_ID) and (own or table.text(DEFAULT_ID).str.starts_with("row-").any()):
+        columns = [DEFAULT_ID]
+    elif not columns and by_row:
+        if len(table) != size:
+            raise InputError(
+                f"{table.name} has {len(table):,} rows for {size:,} subjects; name its id column with --id"
+            )
+        return np.arange(size)
+    ids = table.ids(columns or (table.columns if len(table.columns) == 1 else own or [DEFAULT_ID]))
+    subjects = ids_of(history, state, population).find(ids)
+    if (subjects < 0).any():
+        row = int(subjects.argmin())
+        place = table.place(row, "+".join(columns) or None)
+        raise InputError(f"{place}: {ids[row]!r} is no subject of {population!r}; {_hint(history, state, population)}")
+    return subjects
+
+
+def _hint(history: History, state: State, population: str) -> str:
+    if not state.populations[population].size:
+        return "it has none yet"
+    example = ids_of(history, state, population).names(np.zeros(1, dtype=np.int64))[0]
+    return f"ids are text, such as {example!r} (a spreadsheet may drop leading zeros). Correct it, or declare it first"

@@ -1,0 +1,210 @@
+"""The value of an expression at many subjects at once, exactly.
+
+Evaluation itself never fails on a blank: `require_readable` proves beforehand that no blank can matter.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
+from functools import reduce
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from upheld.ledger import events
+from upheld.ledger.columns import Array
+from upheld.ledger.errors import Refused
+from upheld.ledger.syntax import (
+    Attribute,
+    Blank,
+    Call,
+    Channel,
+    Compare,
+    Expression,
+    Number,
+    Text,
+    channels_in,
+    children,
+)
+from upheld.projections.channels import domain_text, is_cased, levels_of, numeral
+from upheld.projections.exact import Exact, added, aligned, holding
+from upheld.projections.grouping import group_rows
+from upheld.projections.state import State
+
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Unreadable(Refused):
+    """An expression would read a blank, or a value that is no level. `subject` is the first where it would."""
+
+    def __init__(self, message: str, population: str = "", subject: int = 0) -> None:
+        super().__init__(message)
+        self.population, self.subject = population, subject
+
+
+def level_test(state: State, node: Expression) -> tuple[events.Channel, Expression] | None:
+    """For `channel == name` or `!=` on a category, that channel and what names the level."""
+    if isinstance(node, Compare) and node.operator in ("==", "!="):
+        for one, other in ((node.left, node.right), (node.right, node.left)):
+            if isinstance(one, Channel) and isinstance(other, Text | Number | Attribute):
+                channel = state.channels[one.name].channel
+                return None if channel.type == "number" else (channel, other)
+    return None
+
+
+def free_parts(node: Expression) -> Iterator[Expression]:
+    """The largest parts that read no channel. Subjects that agree on these cannot be told apart by the expression."""
+    if channels_in(node):
+        for child in children(node):
+            yield from free_parts(child)
+    elif not isinstance(node, Number | Text):
+        yield node
+
+
+class Rows:
+    """Some subjects of a population, or all of them, each with a level for the categories in `levels`."""
+
+    def __init__(
+        self,
+        state: State,
+        population: str,
+        subjects: Array | None = None,
+        levels: Mapping[str, Array] = MappingProxyType({}),
+    ) -> None:
+        self._state, self._name, self._levels = state, population, levels
+        self._population = state.populations[population]
+        self._subjects = slice(None) if subjects is None else subjects
+        self.count = self._population.size if subjects is None else len(subjects)
+        self._tests: dict[Expression, Exact] = {}
+
+    def truth(self, node: Expression) -> Array:
+        truth: Array = self.value(node).numerators.astype(bool, copy=False)
+        return truth if len(truth) == self.count else np.repeat(truth, self.count)
+
+    def value(self, node: Expression) -> Exact:
+        """Text attributes give their labels' indices, which serve to tell subjects apart."""
+        match node:
+            case Number(value):
+                return Exact.constant(value)
+            case Attribute(name):
+                return self._population.attribute(name).numbers(self._subjects)
+            case Blank(name):
+                return Exact.of(~self._population.attribute(name).present[self._subjects])
+            case Channel(name) if name in self._levels:
+                return self._level_values(name).at(self._levels[name])
+            case Compare():
+                if node not in self._tests:
+                    self._tests[node] = Exact.of(self._compare(node))
+                return self._tests[node]
+            case Call("add", arguments):
+                return added(map(self.value, arguments))
+            case Call("multiply", (_, *_) as arguments):
+                return reduce(Exact.times, map(self.value, arguments))
+            case Call("min" | "max" as function, (_, *_) as arguments):
+                columns = aligned([self.value(argument) for argument in arguments])
+                bound = max(column.bound for column in columns)
+                numerators = [holding(column.numerators, bound) for column in columns]
+                return Exact(
+                    reduce(np.minimum if function == "min" else np.maximum, numerators), columns[0].denominator, bound
+                )
+            case Call("and" | "or" as function, (_, *_) as arguments):
+                return Exact.of(
+                    reduce(operator.and_ if function == "and" else operator.or_, map(self.truth, arguments))
+                )
+            case Call("not", (argument,)):
+                return Exact.of(~self.truth(argument))
+        raise Refused("an expression uses text or a number channel where neither can stand")
+
+    def _level_values(self, name: str) -> Exact:
+        def read() -> Exact:
+            values = [numeral(level) for level in self._state.channels[name].channel.levels]
+            if None in values:
+                raise Refused(f"channel {name!r} has levels that are not numerals")
+            return Exact.table([value for value in values if value is not None])
+
+        return self._state.remember("numerals", name, None, read)
+
+    def named_levels(self, channel: events.Channel, node: Expression) -> Array:
+        """The level that a constant or an attribute names at each row, or -1."""
+        if isinstance(node, Text | Number):
+            return np.array(levels_of(channel, [node.value]))
+        assert isinstance(node, Attribute)
+        attribute = self._population.attribute(node.name)
+        if attribute.type == "text":
+            labels, key = attribute.labels, (channel.name, node.name)
+            table = self._state.remember(
+                "levels", key, len(labels), lambda: np.array([*levels_of(channel, labels), -1])
+            )
+            found: Array = table[attribute.values[self._subjects]]
+            return found
+        numbers = attribute.numbers(self._subjects)
+        codes, samples = group_rows([numbers.numerators], self.count)
+        values = [Fraction(int(value), numbers.denominator) for value in numbers.numerators[samples]]
+        return np.array(levels_of(channel, values), dtype=np.int64)[codes]
+
+    def _compare(self, node: Compare) -> Array:
+        compare = OPERATORS[node.operator]
+        if test := level_test(self._state, node):
+            left, right = self._levels[test[0].name], self.named_levels(*test)
+        elif (first := self._texts(node.left)) and (second := self._texts(node.right)) and (first[2] or second[2]):
+            cased = any(
+                side.cased
+                if isinstance(side, Attribute)
+                else isinstance(side, Channel) and is_cased(self._state.channels[side.name].channel)
+                for side in (node.left, node.right)
+            )
+            keys = [[text_key(text, cased) for text in side[0]] for side in (first, second)]
+            ranks = {key: rank for rank, key in enumerate(sorted({*keys[0], *keys[1]}))}
+            left, right = (np.array([*map(ranks.get, each), -1])[side[1]] for each, side in zip(keys, (first, second)))
+        else:
+            left, right = (side.numerators for side in aligned([self.value(node.left), self.value(node.right)]))
+        return np.asarray(compare(left, right), dtype=bool)
+
+    def _texts(self, node: Expression) -> tuple[list[str | Fraction], Array, bool] | None:
+        """The distinct values of something that can be compared as text, each row's index, and whether it must be."""
+        if isinstance(node, Text | Number):
+            return [node.value], np.zeros(1, dtype=np.int64), isinstance(node, Text)
+        if isinstance(node, Channel) and node.name in self._levels:
+            levels = self._state.channels[node.name].channel.levels
+            return list(levels), self._levels[node.name], any(numeral(level) is None for level in levels)
+        if isinstance(node, Attribute) and (attribute := self._population.attribute(node.name)).type == "text":
+            return list(attribute.labels), attribute.values[self._subjects], True
+        return None
+
+    def require_readable(self, node: Expression, live: Array | None = None) -> None:
+        """Refuse an expression that reads a blank or a false level where no test before it has settled the result."""
+        if isinstance(node, Attribute):
+            blank = ~self._population.attribute(node.name).present[self._subjects]
+            fix = f"fill it in, or test `{node.name} is not None` first"
+            self._refuse(blank if live is None else blank & live, f"attribute {node.name!r} is blank", fix)
+        parts = children(node)
+        for index, part in enumerate(parts, 1):
+            self.require_readable(part, live)
+            guards = isinstance(node, Call) and node.function in ("and", "or", "multiply")
+            if guards and index < len(parts) and not channels_in(part) and not isinstance(part, Number):
+                going_on = self.truth(part) != (isinstance(node, Call) and node.function == "or")
+                live = going_on if live is None else live & going_on
+        if test := level_test(self._state, node):
+            channel, other = test
+            wrong = self.named_levels(channel, other) < 0
+            what = f"attribute {other.name!r}" if isinstance(other, Attribute) else "a constant"
+            fix = f"its levels are {domain_text(channel)}"
+            self._refuse(wrong if live is None else wrong & live, f"{what} is no level of {channel.name!r}", fix)
+
+    def _refuse(self, wrong: Array, problem: str, fix: str) -> None:
+        if wrong.any():
+            subject = int(np.arange(self._population.size)[self._subjects][wrong.argmax()]) if self.count else 0
+            raise Unreadable(f"{problem} for {np.count_nonzero(wrong):,} of the subjects; {fix}", self._name, subject)
+
+
+def text_key(value: str | Fraction, cased: bool) -> tuple[int, Fraction | str]:
+    number = numeral(value) if isinstance(value, str) else value
+    return (0, number) if number is not None else (1, str(value) if cased else str(value).casefold())

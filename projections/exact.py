@@ -1,0 +1,171 @@
+"""Arithmetic on columns that never rounds and never wraps: int64 while that is safe, Python integers beyond."""
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from math import gcd, lcm
+from typing import NamedTuple
+
+import numpy as np
+
+from upheld.ledger.columns import Array, narrowest
+from upheld.projections.grouping import firsts
+
+SAFE = 1 << 62
+
+
+def magnitude(values: Array) -> int:
+    return max(-int(values.min()), int(values.max())) if values.size else 0
+
+
+def holding(values: Array, bound: int) -> Array:
+    """The same whole numbers, in a type that also holds any result up to the bound."""
+    return values.astype(np.int64 if bound < SAFE else object, copy=False)
+
+
+def total(values: Array) -> Array:
+    """Sums along the first axis, as Python integers."""
+    if values.dtype == object:
+        return np.asarray(values.sum(axis=0), dtype=object)
+    if magnitude(values) * len(values) < SAFE:
+        return np.asarray(values.sum(axis=0, dtype=np.int64)).astype(object)
+    return np.asarray(total(values >> 31) * (1 << 31) + total(values & (1 << 31) - 1), dtype=object)
+
+
+def totals_by(codes: Array, count: int, values: Array) -> Array:
+    """The sum of the rows that share each code."""
+    size = magnitude(values)
+    if size * len(values) >= SAFE and size >= 1 << 31 and values.dtype != object:
+        high, low = totals_by(codes, count, values >> 31), totals_by(codes, count, values & (1 << 31) - 1)
+        bound = (magnitude(high) << 31) + magnitude(low)
+        return np.asarray(holding(high, bound) * (1 << 31) + holding(low, bound))
+    values = holding(values, size * len(values))
+    sums = np.zeros((count, *values.shape[1:]), dtype=values.dtype)
+    if values.ndim == 1:
+        np.add.at(sums, codes, values)
+    else:  # add.at is slow on whole rows
+        order = np.argsort(narrowest(codes), kind="stable")
+        starts = firsts(codes[order])
+        sums[codes[order[starts]]] = np.add.reduceat(values[order], starts)
+    return sums
+
+
+class Exact(NamedTuple):
+    """A column of rationals over one denominator. No numerator is larger than `bound`. One row stands for any number."""
+
+    numerators: Array
+    denominator: int
+    bound: int
+
+    @staticmethod
+    def of(numerators: Array, denominator: int = 1) -> "Exact":
+        if numerators.dtype == bool:
+            return Exact(numerators, denominator, 1)
+        bound = magnitude(numerators)
+        return Exact(holding(numerators, bound) if numerators.dtype == object else numerators, denominator, bound)
+
+    @staticmethod
+    def constant(value: Fraction | int) -> "Exact":
+        bound = abs(value.numerator)
+        return Exact(np.array([value.numerator], dtype=np.int64 if bound < SAFE else object), value.denominator, bound)
+
+    @staticmethod
+    def table(values: Sequence[Fraction]) -> "Exact":
+        numerators, denominator = whole(values)
+        return Exact.of(np.array(numerators, dtype=object), denominator)
+
+    def over(self, denominator: int) -> "Exact":
+        """The same values over a multiple of their denominator."""
+        return self.scaled(denominator // self.denominator)._replace(denominator=denominator)
+
+    def scaled(self, factor: Fraction | int) -> "Exact":
+        numerators, bound = self.numerators, self.bound * abs(factor.numerator)
+        if factor.numerator != 1:
+            numerators = holding(numerators, max(bound, self.bound, abs(factor.numerator))) * factor.numerator
+        return Exact(numerators, self.denominator * factor.denominator, bound)
+
+    def plus(self, other: "Exact") -> "Exact":
+        denominator = lcm(self.denominator, other.denominator)
+        left, right = self.over(denominator), other.over(denominator)
+        bound = left.bound + right.bound
+        return Exact(holding(left.numerators, bound) + holding(right.numerators, bound), denominator, bound)
+
+    def minus(self, other: "Exact") -> "Exact":
+        return self.plus(other.scaled(-1))
+
+    def times(self, other: "Exact") -> "Exact":
+        bound = self.bound * other.bound
+        room = max(bound, self.bound, other.bound)
+        product = holding(self.numerators, room) * holding(other.numerators, room)
+        return Exact(product, self.denominator * other.denominator, bound)
+
+    def floor(self) -> "Exact":
+        floors = holding(self.numerators, max(self.bound, self.denominator)) // self.denominator
+        return Exact(holding(floors, bound := self.bound // self.denominator + 1), 1, bound)
+
+    def at(self, rows: Array) -> "Exact":
+        """The values at these rows."""
+        if len(self.numerators) == 1:
+            return self._replace(numerators=np.repeat(self.numerators, len(rows)))
+        return self._replace(numerators=self.numerators[rows])
+
+    def column(self, length: int) -> Array:
+        """The numerators, one a row."""
+        values = holding(self.numerators, self.bound)
+        return values if len(values) == length else np.repeat(values, length)
+
+    def sum(self, length: int) -> Fraction:
+        repeats = length if len(self.numerators) == 1 else 1
+        return Fraction(int(total(holding(self.numerators, self.bound))) * repeats, self.denominator)
+
+
+def added(columns: Iterable[Exact]) -> Exact:
+    result = None
+    for column in columns:
+        result = column if result is None else result.plus(column)
+    return Exact.constant(0) if result is None else result
+
+
+def aligned(columns: Sequence[Exact]) -> list[Exact]:
+    """The same columns over one denominator."""
+    denominator = lcm(*(column.denominator for column in columns))
+    return [column.over(denominator) for column in columns]
+
+
+def common_divisor(values: Iterable[Fraction]) -> Fraction:
+    """The largest rational of which each value is a whole multiple, or 0 if all are 0."""
+    listed = list(values)
+    return Fraction(gcd(*(value.numerator for value in listed)), lcm(*(value.denominator for value in listed)))
+
+
+def whole(values: Sequence[Fraction | int]) -> tuple[list[int], int]:
+    """The rationals as whole numbers over their least common denominator."""
+    denominator = lcm(*(value.denominator for value in values))
+    return [value.numerator * (denominator // value.denominator) for value in values], denominator
+
+
+def product(left: Array, right: Array) -> Array:
+    """The matrix product of whole numbers."""
+    first, second = magnitude(left), magnitude(right)
+    bound = max(first, second, first * second * len(right))
+    result: Array = holding(left, bound) @ holding(right, bound)
+    return result
+
+
+def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:
+    """A square matrix's inverse over a positive denominator, or None if it has none. Bareiss: every division is exact."""
+    size = len(matrix)
+    rows, previous = [[*row, *(int(place == index) for place in range(size))] for index, row in enumerate(matrix)], 1
+    for column in range(size):
+        found = next((index for index in range(column, size) if rows[index][column]), None)
+        if found is None:
+            return None
+        rows[column], rows[found] = rows[found], rows[column]
+        if rows[column][column] < 0:
+            rows[column] = [-entry for entry in rows[column]]
+        leading = rows[column]
+        pivot = leading[column]
+        for index, row in enumerate(rows):
+            if index != column and ((factor := row[column]) or pivot != previous):
+                rows[index] = [(pivot * entry - factor * above) // previous for entry, above in zip(row, leading)]
+        previous = pivot
+    return [row[size:] for row in rows], previous

@@ -1,0 +1,147 @@
+"""The best certificate for one end of a range.
+
+Audits that share no undecided subject are solved apart. Where cells are many, they are solved in coarse groups that
+must choose alike, and a group is split by best vertex at the current prices until no member would choose otherwise.
+"""
+
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from upheld.ledger.columns import Array
+from upheld.ledger.receipts import Certificate, Multiplier
+from upheld.projections.exact import SAFE, magnitude, total, totals_by, whole
+from upheld.projections.grouping import group_rows
+from upheld.projections.regions.region import Region, scores
+from upheld.projections.search.highs import is_large, propose
+from upheld.projections.search.simplex import Program, Solution, solve
+
+FEW_CELLS = 24
+MAX_ROUNDS = 200
+
+
+class Cluster(NamedTuple):
+    """Intervals, by their place in the proof, that overlap; their measures, cells, and limits in the region's units."""
+
+    places: list[int]
+    measures: list[int]
+    cells: Array
+    lows: list[Fraction]
+    highs: list[Fraction]
+
+
+def clusters_of(region: Region, measures: Sequence[int], limits: Sequence[tuple[Fraction, Fraction]]) -> list[Cluster]:
+    found: list[tuple[list[int], Array]] = []
+    for place, measure in enumerate(measures):
+        places, cells, apart = [place], region.varies[:, measure], []
+        for others, theirs in found:
+            if (cells & theirs).any():
+                places, cells = sorted(others + places), cells | theirs
+            else:
+                apart.append((others, theirs))
+        found = [*apart, (places, cells)]
+    ends = [[(end - region.offsets[at]) / region.units[at] for end in each] for at, each in zip(measures, limits)]
+    return [
+        Cluster(
+            places,
+            [measures[at] for at in places],
+            np.flatnonzero(cells),
+            *([ends[at][side] for at in places] for side in (0, 1)),
+        )
+        for places, cells in found
+    ]
+
+
+def certificate_of(region: Region, cluster: Cluster, solution: Solution, scale: int = 1) -> Certificate:
+    multipliers = []
+    for place, measure, price in zip(cluster.places, cluster.measures, solution.prices):
+        value = Fraction(price, solution.denominator * scale) / region.units[measure]
+        multipliers += [Multiplier(place, max(value, Fraction(0)), max(-value, Fraction(0)))] * bool(price)
+    return tuple(multipliers)
+
+
+def maximise(
+    region: Region, clusters: Sequence[Cluster], objective: dict[int, Fraction]
+) -> tuple[Certificate, list[Fraction] | None]:
+    """A certificate for the greatest weighted sum of measures, and their totals where it is reached, if that is found."""
+    aims = list(objective)
+    gains, scale = whole([weight * region.units[measure] for measure, weight in objective.items()])
+    free = np.asarray(region.varies[:, aims].any(axis=1))
+    certificate: list[Multiplier] = []
+    reached: Array | None = np.zeros(len(aims), dtype=object)
+    for cluster in clusters:
+        if not free[cluster.cells].any():
+            continue
+        free[cluster.cells] = False
+        solution, sums = _optimise(region.values[cluster.cells][:, :, aims + cluster.measures], gains, cluster)
+        certificate += certificate_of(region, cluster, solution, scale) if solution.feasible else ()
+        if solution.weights is None or reached is None:
+            reached = None
+        else:
+            reached += (solution.weights[:, :, None] * sums[:, :, : len(aims)]).sum(axis=(0, 1)) * Fraction(
+                1, solution.mass
+            )
+    if reached is None:
+        return tuple(certificate), None
+    values = region.values[free][:, :, aims]
+    reached += total(values[np.arange(len(values)), scores(values, gains).argmax(axis=1)])
+    return tuple(certificate), [region.offsets[aim] + region.units[aim] * each for aim, each in zip(aims, reached)]
+
+
+def _optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array]:
+    """The columns of `values` are the objective's measures, then the cluster's. Also gives the last groups' sums."""
+    aims, is_split = len(gains), len(values) <= FEW_CELLS
+    groups = _Groups(values, is_split)
+    for _ in range(MAX_ROUNDS):
+        sums = groups.sums
+        program = Program(scores(sums[:, :, :aims], gains), sums[:, :, aims:], cluster.lows, cluster.highs)
+        proposal = propose(program) if is_large(program) else None
+        if (
+            proposal
+            and not is_split
+            and groups.split_roughly([*(gain * proposal.feasible for gain in gains), *-proposal.prices])
+        ):
+            continue
+        solution = solve(program, proposal.basic if proposal else None)
+        prices = [
+            *(gain * solution.denominator * solution.feasible for gain in gains),
+            *(-each for each in solution.prices),
+        ]
+        if is_split or not groups.split(prices):
+            return solution, sums
+    return solve(program, proposal.basic if proposal else None)._replace(weights=None), sums
+
+
+class _Groups:
+    def __init__(self, values: Array, is_split: bool) -> None:
+        self._values = values
+        self._codes = np.zeros(len(values), dtype=np.int64)
+        self.sums = values if is_split else totals_by(self._codes, 1, values)
+        self._floats = values[:0] if is_split else values.reshape(-1, values.shape[2]).astype(float)
+        self._largest = 0 if is_split else magnitude(values)
+
+    def split_roughly(self, prices: Sequence[float]) -> bool:
+        scaled = np.array(prices, dtype=float)
+        fetched = (self._floats @ scaled).reshape(self._values.shape[:2])
+        return self._split(fetched, self.sums.astype(float) @ scaled, 1e-9 * float(np.abs(fetched).max()))
+
+    def split(self, prices: list[int]) -> bool:
+        largest = max(1, *map(abs, prices))
+        if largest * self._largest * len(prices) >= SAFE and self.split_roughly([price / largest for price in prices]):
+            return True
+        return self._split(scores(self._values, prices), scores(self.sums, prices), 0)
+
+    def _split(self, fetched: Array, by_group: Array, tolerance: float) -> bool:
+        """Move out the cells that have a better vertex than their group's. False if that parts no group."""
+        own = fetched[np.arange(len(fetched)), by_group.argmax(axis=1)[self._codes]]
+        moved = np.flatnonzero((fetched > (own + tolerance)[:, None]).any(axis=1))
+        codes, samples = group_rows([self._codes[moved], fetched[moved].argmax(axis=1)], len(moved))
+        sources, count = self._codes[moved[samples]], len(self.sums)
+        if not (np.bincount(codes, minlength=len(samples)) < np.bincount(self._codes, minlength=count)[sources]).any():
+            return False
+        parted = totals_by(codes, len(samples), self._values[moved])
+        self.sums = np.concatenate([self.sums - totals_by(sources, count, parted), parted])
+        self._codes[moved] = count + codes
+        return True
