@@ -9,7 +9,7 @@ from upheld.ledger.columns import Array
 
 
 class Groups(NamedTuple):
-    """Each row's group, and one row of each group. Groups are numbered in the order of their values."""
+    """Each row's group, and the first row of each group. Groups are numbered in the order of their values."""
 
     codes: Array
     samples: Array
@@ -33,7 +33,7 @@ def group_rows(columns: Iterable[Array], rows: int) -> Groups:
         radix *= width
     codes, radix = _renumber(codes, radix)
     samples = np.empty(radix, dtype=np.int64)
-    samples[codes] = np.arange(rows)
+    samples[codes[::-1]] = np.arange(rows - 1, -1, -1)
     return Groups(codes, samples)
 
 

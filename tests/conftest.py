@@ -1,7 +1,10 @@
 """Fixtures that all tests share."""
 
+import json
 import os
+import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,3 +19,37 @@ def data() -> Path:
             pytest.fail(reason)
         pytest.skip(reason)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the user's keys, ledger or name."""
+    monkeypatch.setenv("UPHELD_KEYS", str(tmp_path / "keys"))
+    monkeypatch.setenv("UPHELD_ACTOR", "tester")
+    monkeypatch.delenv("UPHELD_LEDGER", raising=False)
+
+
+@pytest.fixture
+def book(tmp_path):
+    import upheld
+
+    with upheld.create(tmp_path / "assurance.ledger") as ledger:
+        yield ledger
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line in this process, in the test's folder. Checks its status; gives `out`, `err` and the JSON `lines`."""
+    from upheld.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, status=0):
+        with pytest.raises(SystemExit) as stop:
+            main(shlex.split(line))
+        out, err = capsys.readouterr()
+        assert stop.value.code == status, out + err
+        lines = [json.loads(each) for each in out.splitlines()] if "--json" in line else None
+        return SimpleNamespace(out=out, err=err, lines=lines)
+
+    return command
