@@ -1,0 +1,1 @@
+"""Benchmarks and the papers' studies. They are not installed; run them from the repository's root."""
