@@ -42,8 +42,8 @@ class Funded(Struct, frozen=True):
 
     def __str__(self) -> str:
         return (
-            f"funded audit {printable(self.audit)} of {counted(self.subjects, 'subject')} with risk {rounded(self.risk)}; "
-            f"{rounded(self.risk_left, -1)} is left; position {self.position}"
+            f"funded audit {printable(self.audit)} of {counted(self.subjects, 'subject')} "
+            f"with risk {rounded(self.risk)}; {rounded(self.risk_left, -1)} is left; position {self.position}"
         )
 
 

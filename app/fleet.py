@@ -49,7 +49,7 @@ def read_keys(given: Given) -> list[VerifierKey]:
 
 
 def read_checkpoint(source: Location) -> Checkpoint:
-    """A checkpoint's text, or a file that holds it. Line ends and blank edges, which mail and editors alter, are mended."""
+    """A checkpoint's text, or a file that holds it. Line ends and blank edges, which mail alters, are mended."""
     text = source if isinstance(source, str) and "\n" in source else _text(source)
     try:
         return parse_checkpoint(re.sub(r"[ \t]*(\r*\n|\r)", "\n", text).strip() + "\n")

@@ -30,7 +30,7 @@ class Inspecting(Handle):
         until: When | None = None,
         follow: bool = False,
     ) -> list[Entry] | Iterator[Entry]:
-        """The events of these kinds, about these names, by these actors. With `follow`, an iterator that waits for more."""
+        """The events of these kinds, about these names, by these actors. `follow` gives an endless iterator."""
         known = {each: each for each, _ in KINDS.values()}
         wanted = {lookup(known, each, "kind of event") for each in names(kind)}, set(names(name)), set(names(actor))
         after = 0 if since is None else self._position_of(since, start=True)

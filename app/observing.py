@@ -208,7 +208,7 @@ class Observing(Handle):
 
 
 def _each_once(table: "Table", rows: Array, subjects: Array, values: Array) -> tuple[Array, Array]:
-    """Sorted by subject. One source that gives a subject two values is a slip in the file, not a conflict of evidence."""
+    """Sorted by subject. Two values for a subject in one file are a slip, not a conflict of evidence."""
     if (subjects[1:] > subjects[:-1]).all():
         return subjects, values
     codes, kept = group_rows([subjects], len(subjects))

@@ -40,7 +40,7 @@ class Signing(Handle):
             return str(current_key(state))
 
     def rotate(self, *, reason: str) -> Written:
-        """Sign with a new key from now on. The old key endorses it, so auditors who hold the old one can still verify."""
+        """Sign with a new key from now on. The old key endorses it, so auditors can still verify with that."""
         with self._command() as command:
             old = current_key(command.state)
             secret, key = load_secret(old), create_key(old.name)
@@ -85,7 +85,7 @@ class Signing(Handle):
             return TreeProof(size, root, tuple(map(encoded, tree.prove_consistency(at, size))), since=at)
 
     def export(self, output: Location, *, without_ids: bool = False, force: bool = False) -> Copied:
-        """Write the history and a signed checkpoint to one file, which `upheld.verify` checks and `upheld.open` reads."""
+        """Write the history and a signed checkpoint to one file, for `upheld.verify` and `upheld.open`."""
         log, store, path = self._history.log, self._history.store, Path(output)
         with self._reading() as state:
             size, key = state.position, current_key(state)

@@ -38,7 +38,7 @@ def subjects_named(history: History, state: State, population: str, ids: Sequenc
 def subjects_of(
     history: History, state: State, population: str, table: "Table", columns: Sequence[str], by_row: bool
 ) -> Array:
-    """Each row's subject. With no id columns named, the population's own are used, or else, if `by_row`, the row's place."""
+    """Each row's subject. With no id columns named, the population's own serve, else if `by_row` the row's place."""
     size, own = state.populations[population].size, state.populations[population].id_columns
     if not columns and own and all(map(table.has, own)):
         columns = own

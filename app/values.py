@@ -55,8 +55,8 @@ def column_values(channel: Channel, table: "Table", column: str, translate: Mapp
     if (levels < 0).any():
         row = int((levels[codes] < 0).argmax())
         raise InputError(
-            f"{table.place(row, column)}: {labels[codes[row]][:60]!r} is no level of {channel.name!r} ({domain_text(channel)}); "
-            "correct it, or name it with --map or --missing"
+            f"{table.place(row, column)}: {labels[codes[row]][:60]!r} is no level of {channel.name!r} "
+            f"({domain_text(channel)}); correct it, or name it with --map or --missing"
         )
     rows = np.flatnonzero(codes >= 0)
     return Values(rows, levels[codes[rows]], 0)

@@ -183,6 +183,10 @@ class Audit(Record, frozen=True):
     strategy: str
     where_text: str | None
 
+    @property
+    def risk(self) -> Fraction:
+        return sum((statistic.risk for statistic in self.statistics), Fraction(0))
+
 
 class Seed(Record, frozen=True):
     audit: str

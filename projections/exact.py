@@ -50,7 +50,7 @@ def totals_by(codes: Array, count: int, values: Array) -> Array:
 
 
 class Exact(NamedTuple):
-    """A column of rationals over one denominator. No numerator is larger than `bound`. One row stands for any number."""
+    """A column of rationals over one denominator. No numerator passes `bound`. A single row stands for all rows."""
 
     numerators: Array
     denominator: int
@@ -152,7 +152,7 @@ def product(left: Array, right: Array) -> Array:
 
 
 def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:
-    """A square matrix's inverse over a positive denominator, or None if it has none. Bareiss: every division is exact."""
+    """A square matrix's inverse over a positive denominator, or None. Bareiss: every division is exact."""
     size = len(matrix)
     rows, previous = [[*row, *(int(place == index) for place in range(size))] for index, row in enumerate(matrix)], 1
     for column in range(size):

@@ -164,9 +164,7 @@ class Parser:
             return node
         if isinstance(node, Channel):
             if any(numeral(level) is None for level in self._channels[node.name].levels):
-                raise Refused(
-                    f"the levels of {node.name!r} are no numbers; test it, as in {node.name} == {self._channels[node.name].levels[0]!r}"
-                )
+                raise Refused(f"the levels of {node.name!r} are no numbers; test it with == or in")
             return node
         if isinstance(node, Text) and (value := numeral(node.value.strip())) is not None:
             return Number(value)
@@ -220,8 +218,8 @@ class Parser:
                 tests = tuple(map(self._comparison, [left, *rights], operators, rights))
                 return Typed(tests[0] if len(tests) == 1 else Call("and", tests), "test")
         raise Refused(
-            f"character {node.col_offset + 1} begins something that an expression cannot hold; it may use numbers, quoted "
-            "text, attributes, channels, + - * /, min, max, abs, comparisons, in, is None, and, or, not"
+            f"character {node.col_offset + 1} begins something that an expression cannot hold; it may use numbers, "
+            "quoted text, attributes, channels, + - * /, min, max, abs, comparisons, in, is None, and, or, not"
         )
 
     def _comparison(self, left: ast.expr, operator: ast.cmpop, right: ast.expr) -> Expression:

@@ -69,7 +69,7 @@ class ClaimView(Struct):
 
 
 class State(Folded):
-    """`evidence_position` is the last event that could change a range; `revised`, the last revocation or restoration."""
+    """`evidence_position` is the last event that could change a range; `revised`, the last revoke or restore."""
 
     time_us: int = 0
     ledger: bytes = b""

@@ -110,7 +110,7 @@ def _detail(body: events.Body | None) -> str:
         case events.Claim():
             return body.text
         case events.Audit():
-            return f"of {body.claim} by {body.method}, risk {rounded(sum((each.risk for each in body.statistics[1:]), body.statistics[0].risk))}"
+            return f"of {body.claim} by {body.method}, risk {rounded(body.risk)}"
         case events.Seed():
             return f"from the {body.source}"
         case events.Attest():

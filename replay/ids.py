@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,7 +30,7 @@ def id_blocks(ids: "pl.Series") -> list[slice]:
     """Cut ids into runs that fit one event each."""
     blocks = (ids.str.len_bytes().to_numpy().astype(np.int64) + 32).cumsum() // _BLOCK_BYTES
     edges = [0, *(np.flatnonzero(np.diff(blocks)) + 1).tolist(), len(ids)]
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:])]
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 class IdTable:

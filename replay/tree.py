@@ -19,7 +19,7 @@ class Tiles(Folded):
 
 
 class TreeProof(Struct, frozen=True):
-    """RFC 6962 hashes, in base64: that event `event` is among the first `size`, or that those extend the first `since`."""
+    """RFC 6962 hashes in base64: that `event` is among the first `size`, or that those extend the first `since`."""
 
     size: int
     root: str

@@ -39,7 +39,7 @@ def book(tmp_path):
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Run a command line in this process, in the test's folder. Checks its status; gives `out`, `err` and the JSON `lines`."""
+    """Run a command line in the test's folder and check its status. Gives `out`, `err` and the JSON `lines`."""
     from upheld.cli import main
 
     monkeypatch.chdir(tmp_path)

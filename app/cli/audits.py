@@ -88,7 +88,7 @@ def draw(book: "Ledger", output: str | None, **options: Any) -> None:
     from upheld.replay.wording import counted, listed, printable
 
     drawn = book.draw(output=None if output == "-" and setting("json") else output, **options)
-    written = f"wrote {counted(len(drawn), 'subject')} to {output}; fill in {listed(drawn.channels)}, then `upheld observe` it"
+    written = f"wrote {counted(len(drawn), 'subject')} to {output}; fill in {listed(drawn.channels)} and observe it"
     if setting("json") or (output != "-" and (drawn or output)):
         result = {"subjects": list(drawn), "channels": drawn.channels, "position": drawn.position}
         show(result, lambda: written if output else "\n".join(map(printable, drawn)))
@@ -122,7 +122,7 @@ def resolve(book: "Ledger", translations: tuple[str, ...], **options: Any) -> No
     decision = book.resolve(map=pairs(translations, "--map"), **options)
     cost = decision.cost
     assert cost is not None
-    spent = f"search {cost.search_seconds:.2f} s, checking {cost.check_seconds:.2f} s, {counted(cost.storage_bytes, 'byte')} stored"
+    spent = f"search {cost.search_seconds:.2f} s, checking {cost.check_seconds:.2f} s, {cost.storage_bytes:,} bytes"
     show(decision, lambda: f"{decision}\nbought {counted(cost.labels, 'label')}; {spent}")
     _exit_by_verdict([decision])
 

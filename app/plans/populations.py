@@ -100,7 +100,7 @@ class PopulationTable:
             if len(differing := held[_differs(recorded, subjects[held], read, held)]):
                 place = table.place(int(differing[0]), column)
                 raise InputError(
-                    f"{place}: the ledger holds another value; a recorded one never changes, so give the attribute a new name"
+                    f"{place}: the ledger holds another value, which never changes; give the attribute a new name"
                 )
             adding[held] = False
         rows, found = order[adding[order]], []

@@ -27,7 +27,7 @@ class AuditView(Struct, dict=True):
 
     @property
     def risk(self) -> Fraction:
-        return sum((statistic.risk for statistic in self.definition.statistics), Fraction(0))
+        return self.definition.risk
 
     @cached_property
     def bits(self) -> Array:

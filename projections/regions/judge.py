@@ -1,4 +1,4 @@
-"""What a proof establishes about a claim. Writer and verifier both ask here, and nothing that a solver says is believed.
+"""What a proof establishes about a claim. Writer and verifier both ask here; no solver is believed.
 
 A certificate prices each audit's interval. For any prices that are not negative, the claim's total is at most
 `sum(up * high - down * low) + the most that the region allows of (claim - sum((up - down) * audited statistic))`.

@@ -129,12 +129,12 @@ class Linked:
         )
         if len(self.numbers) > MAX_LINKED_NUMBERS or combinations > MAX_LEVEL_COMBINATIONS:
             raise Refused(
-                f"channels {', '.join(self.channels)} are linked, which passes the limit of {MAX_LINKED_NUMBERS} number "
+                f"channels {', '.join(self.channels)} are linked, past the limit of {MAX_LINKED_NUMBERS} number "
                 f"channels or {MAX_LEVEL_COMBINATIONS:,} combinations of levels; use fewer relations among them"
             )
 
     def _named_levels(self, name: str) -> list[Expression] | None:
-        """What a category is tested against, since its other levels then act alike; None if all levels must be tried."""
+        """What a category is tested against, since its other levels then act alike; None if all must be tried."""
         named: dict[Expression, None] = {}
         waiting = list(self._expressions)
         while waiting:

@@ -116,7 +116,7 @@ class Region:
     def world(self, values: Array, measures: Sequence[int], prices: Sequence[Fraction]) -> Array:
         """The sums of `values`, some cells' columns for these measures, where each cell takes what fetches most.
 
-        Ties go to the larger first measure, then the larger second, so the world does not depend on how cells are formed.
+        Ties go to the larger first measure, then second, so the world does not depend on how cells are formed.
         """
         fetched = scores(values, whole([price * self.units[index] for index, price in zip(measures, prices)])[0])
         best = fetched == fetched.max(axis=1, keepdims=True)

@@ -65,7 +65,7 @@ def certificate_of(region: Region, cluster: Cluster, solution: Solution, scale: 
 def maximise(
     region: Region, clusters: Sequence[Cluster], objective: dict[int, Fraction]
 ) -> tuple[Certificate, list[Fraction] | None]:
-    """A certificate for the greatest weighted sum of measures, and their totals where it is reached, if that is found."""
+    """A certificate for the greatest weighted sum of measures, and their totals where it is reached, if found."""
     aims = list(objective)
     gains, scale = whole([weight * region.units[measure] for measure, weight in objective.items()])
     free = np.asarray(region.varies[:, aims].any(axis=1))

@@ -37,7 +37,7 @@ class _Worlds:
         return Program(np.zeros(loads.shape[:2], dtype=np.int64), loads, lows, highs)
 
     def add_cheaper(self, costs: list[Fraction], briefly: bool) -> bool:
-        """Add the world that costs least, if it is cheaper than all so far. Prices of few digits keep receipts small."""
+        """Add the world that costs least, if it is cheaper than all so far. Short prices keep receipts small."""
         prices = [-cost / self._region.units[measure] for cost, measure in zip(costs, self._cluster.measures)]
         if briefly:
             largest = max(map(abs, prices)) or 1

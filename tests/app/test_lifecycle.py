@@ -87,7 +87,7 @@ that = "mean(label != v2) - mean(label != v1) <= 0.01"
 @pytest.fixture
 def audited(run, tmp_path):
     truth = {f"{at:04}": ["cat", "dog", "other"][at % 3] for at in range(2000)}
-    rows = [f"{name},north,{'dog' if at % 99 == 0 else label},{label}" for at, (name, label) in enumerate(truth.items())]
+    rows = [f"{name},north,{label if int(name) % 99 else 'dog'},{label}" for name, label in truth.items()]
     (tmp_path / "predictions.csv").write_text("\n".join(["image,site,v1,v2", *rows]))
     (tmp_path / "plan.toml").write_text(PLAN)
     run("init --risk 0.05")

@@ -51,7 +51,10 @@ def overlapping(book, seed, size, audits, weighted):
     return [cvxpy.Problem(aim(weights @ x), rules).solve(solver="HIGHS") for aim in (cvxpy.Minimize, cvxpy.Maximize)]
 
 
-@pytest.mark.parametrize(("size", "audits", "weighted"), [(30, 2, True), (600, 1, True), (600, 3, True), (900, 6, False), (500, 12, True), (3000, 16, False)])
+@pytest.mark.parametrize(
+    ("size", "audits", "weighted"),
+    [(30, 2, True), (600, 1, True), (600, 3, True), (900, 6, False), (500, 12, True), (3000, 16, False)],
+)
 def test_overlapping_audits_give_the_range_of_a_subject_level_program(book, size, audits, weighted):
     low, high = overlapping(book, size, size, audits, weighted)
     decision = book.check("all", record=True)
@@ -101,7 +104,9 @@ def test_an_empty_region_is_a_conflict_and_never_admits(book, intervals):
     for interval in intervals:
         attest(book, *interval)
     *linked, apart = book.check(record=True)
-    assert {(each.verdict, each.reasons, each.low, each.high) for each in linked} == {("OPEN", ("conflict",), None, None)}
+    assert {(each.verdict, each.reasons, each.low, each.high) for each in linked} == {
+        ("OPEN", ("conflict",), None, None)
+    }
     assert apart.verdict == "ADMIT" and book.verify().ok
 
 

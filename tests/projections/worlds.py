@@ -137,7 +137,9 @@ class World:
         means = (np.array([row for each in listed for row in each], dtype=float) / sizes).T @ weights
         rules = [(owners == np.arange(len(listed))[:, None]) @ weights == 1]
         rules += [means[1:] >= [float(each[1]) for each in audits], means[1:] <= [float(each[2]) for each in audits]]
-        return tuple(cvxpy.Problem(aim(means[0]), rules).solve(solver="HIGHS") for aim in (cvxpy.Minimize, cvxpy.Maximize))
+        return tuple(
+            cvxpy.Problem(aim(means[0]), rules).solve(solver="HIGHS") for aim in (cvxpy.Minimize, cvxpy.Maximize)
+        )
 
     @property
     def has_whole_vertices(self):
