@@ -11,7 +11,7 @@ from upheld.ledger.events import KINDS, Body
 from upheld.ledger.record import Record, decode_rational, encode
 
 START = bytes(32)
-MAX_BODY_BYTES = 1 << 27
+MAX_HEADER_BYTES, MAX_BODY_BYTES = 1 << 12, 1 << 27
 BATCH_EVENTS, BATCH_BYTES = 2048, 1 << 22
 LAST_TIME_US = 253_402_300_799_999_999
 _HEADER_DOMAIN = b"upheld/header/1\n"
@@ -73,16 +73,19 @@ def newer(what: str) -> NewerRelease:
 
 
 def seal(body: Body, position: int, time_us: int, actor: str, previous: bytes, ends_command: bool) -> Event:
+    kind = KINDS[type(body)]
     try:
         stored_body = encode(body)
-    except (UnicodeError, OverflowError) as error:
-        raise InputError(
-            f"some text is not valid Unicode, or a whole number is too large ({error}); correct it"
-        ) from None
-    if len(stored_body) > MAX_BODY_BYTES:
-        raise InputError(f"one event would take more than {MAX_BODY_BYTES >> 20} MiB; send the data in smaller parts")
-    digest = blake3(_BODY_DOMAIN + stored_body).digest()
-    return _sealed(Header(position, time_us, actor, *KINDS[type(body)], ends_command, previous, digest), stored_body)
+        if len(stored_body) > MAX_BODY_BYTES:
+            raise InputError(f"one event would take more than {MAX_BODY_BYTES >> 20} MiB; send the data in parts")
+        digest = blake3(_BODY_DOMAIN + stored_body).digest()
+        event = _sealed(Header(position, time_us, actor, *kind, ends_command, previous, digest), stored_body)
+        # Encoding checks no types, and one event that cannot be read back would stop every later replay.
+        _BODY_DECODERS[kind](stored_body)
+        _decode_header(event.stored_header)
+    except (ValueError, OverflowError, NotImplementedError, msgspec.DecodeError) as error:
+        raise InputError(f"this {kind[0]} event holds a value that cannot be stored ({error}); correct it") from None
+    return event
 
 
 def ending_command(event: Event) -> Event:

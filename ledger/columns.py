@@ -4,17 +4,19 @@ A short column is a plain list. A long one is bytes: the width (1, 2, 4 or 8), t
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
+from msgspec import Meta
 from numpy.typing import NDArray
 
 from upheld.ledger.errors import Refused
 
 Array: TypeAlias = NDArray[Any]
-Column: TypeAlias = tuple[int, ...] | bytes
-
 SHORT = 16
+_Whole: TypeAlias = Annotated[int, Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+Column: TypeAlias = Annotated[tuple[_Whole, ...], Meta(max_length=SHORT)] | bytes
+
 BLOCK_ROWS = 1 << 20
 
 

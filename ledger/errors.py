@@ -18,7 +18,7 @@ class NewerRelease(InputError):
 
 
 class StorageError(InputError):
-    """The disk would not take the command, so none of it was written."""
+    """The system would not read or write a file, so none of the command was recorded."""
 
 
 class Damaged(UpheldError):

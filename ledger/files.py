@@ -19,9 +19,9 @@ def sync_path(path: Path) -> None:
 
 
 def require_free(path: Path, force: bool) -> None:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder; name a file")
-    if path.exists() and not force:
+    if os.path.exists(path) and not path.is_file():
+        raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or pipe'}; name a file")
+    if os.path.exists(path) and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
 
 

@@ -7,7 +7,9 @@ from typing import Any
 
 import msgspec
 
-_RATIONAL = re.compile(r"-?[0-9]{1,4000}(/[1-9][0-9]{0,3999})?")
+MAX_STORED_DIGITS = 4000
+_TOO_LONG = 10**MAX_STORED_DIGITS
+_RATIONAL = re.compile(rf"-?[0-9]{{1,{MAX_STORED_DIGITS}}}(/[1-9][0-9]{{0,{MAX_STORED_DIGITS - 1}}})?")
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -16,6 +18,8 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def encode_rational(value: object) -> str:
     if isinstance(value, Fraction):
+        if max(abs(value.numerator), value.denominator) >= _TOO_LONG:
+            raise OverflowError(f"a number has more than {MAX_STORED_DIGITS:,} digits")
         return str(value)
     raise NotImplementedError(f"cannot store a {type(value).__name__}")
 
