@@ -1,0 +1,1 @@
+"""Gates for users: plans, cases, responses and evaluation."""

@@ -1,0 +1,7 @@
+"""Placeholder: replace this file whole."""
+
+from upheld.handle import Handle
+
+
+class Gating(Handle):
+    pass

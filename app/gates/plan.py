@@ -1,0 +1,4 @@
+"""Placeholder: replace this file whole."""
+
+GatePlan = dict
+gate_event = None

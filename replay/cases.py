@@ -1,0 +1,5 @@
+"""Placeholder: replace this file whole."""
+
+
+class CaseChecker:
+    pass
