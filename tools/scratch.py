@@ -1,16 +1,20 @@
 """Where studies and benchmarks find their data, and keep their throwaway ledgers and keys."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 from unittest.mock import patch
 
 import click
+from loky import get_reusable_executor
 
 import upheld
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def data_folder() -> Path:
@@ -33,3 +37,8 @@ def scratch_ledger(plan: Mapping[str, Any], risk: str = "0.05") -> Iterator[uphe
     with TemporaryDirectory() as folder, upheld.create(Path(folder) / "ledger", risk, actor="study") as book:
         book.declare(plan)
         yield book
+
+
+def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`work` of each item, in order. LOKY_MAX_CPU_COUNT limits the processes."""
+    return list(get_reusable_executor().map(work, items))
