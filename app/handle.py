@@ -14,6 +14,7 @@ from upheld.ledger.events import Body
 from upheld.projections.parsing import time_span
 from upheld.projections.state import State
 from upheld.replay.history import Command, History
+from upheld.replay.trials import Trial
 
 if TYPE_CHECKING:
     from upheld.replay.comparison import Change
@@ -77,6 +78,10 @@ class Handle:
         if self._readonly:
             raise Refused("this ledger was opened read-only; open it with readonly=False to record this")
         return self._history.command(self._actor)
+
+    def _require_real(self) -> None:
+        if isinstance(self._history, Trial):
+            raise Refused("a trial's events never happened, so it cannot be signed or copied; use the ledger itself")
 
     def _write(self, body: Body) -> Written:
         with self._command() as command:

@@ -41,6 +41,7 @@ class Signing(Handle):
 
     def rotate(self, *, reason: str) -> Written:
         """Sign with a new key from now on. The old key endorses it, so auditors can still verify with that."""
+        self._require_real()
         with self._command() as command:
             old = current_key(command.state)
             secret, key = load_secret(old), create_key(old.name)
@@ -50,6 +51,7 @@ class Signing(Handle):
 
     def checkpoint(self) -> str:
         """A signed note of the ledger's size and root. Kept by someone else, it exposes any later rewriting."""
+        self._require_real()
         log = self._history.log
         with self._reading() as state:
             if isinstance(log, Bundle) and state.position == log.size():
@@ -86,6 +88,7 @@ class Signing(Handle):
 
     def export(self, output: Location, *, without_ids: bool = False, force: bool = False) -> Copied:
         """Write the history and a signed checkpoint to one file, for `upheld.verify` and `upheld.open`."""
+        self._require_real()
         log, store, path = self._history.log, self._history.store, Path(output)
         with self._reading() as state:
             size, key = state.position, current_key(state)
@@ -104,6 +107,7 @@ class Signing(Handle):
         """Copy the ledger, checking every hash, while others go on writing. The copy is read-only until adopted."""
         from upheld.ledger.store import create_store
 
+        self._require_real()
         path, size, store = Path(folder), self.position, self._history.store
         if store and store.path.resolve() in (path.resolve(), *path.resolve().parents):
             raise InputError(f"{path} is the ledger's own folder, or inside it; back up elsewhere")

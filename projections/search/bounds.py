@@ -75,7 +75,7 @@ def maximise(
         if not free[cluster.cells].any():
             continue
         free[cluster.cells] = False
-        solution, sums = _optimise(region.values[cluster.cells][:, :, aims + cluster.measures], gains, cluster)
+        solution, sums, _ = optimise(region.values[cluster.cells][:, :, aims + cluster.measures], gains, cluster)
         certificate += certificate_of(region, cluster, solution, scale) if solution.feasible else ()
         if solution.weights is None or reached is None:
             reached = None
@@ -90,12 +90,12 @@ def maximise(
     return tuple(certificate), [region.offsets[aim] + region.units[aim] * each for aim, each in zip(aims, reached)]
 
 
-def _optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array]:
-    """The columns of `values` are the objective's measures, then the cluster's. Also gives the last groups' sums."""
+def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array, Array]:
+    """The columns of `values` are the objective's measures, then the cluster's. Also gives the groups' sums and codes."""
     aims, is_split = len(gains), len(values) <= FEW_CELLS
     groups = _Groups(values, is_split)
     for _ in range(MAX_ROUNDS):
-        sums = groups.sums
+        sums, codes = groups.sums, groups.codes
         program = Program(scores(sums[:, :, :aims], gains), sums[:, :, aims:], cluster.lows, cluster.highs)
         proposal = propose(program) if is_large(program) else None
         if (
@@ -110,15 +110,15 @@ def _optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Soluti
             *(-each for each in solution.prices),
         ]
         if is_split or not groups.split(prices):
-            return solution, sums
-    return solve(program, proposal.basic if proposal else None)._replace(weights=None), sums
+            return solution, sums, codes
+    return solve(program, proposal.basic if proposal else None)._replace(weights=None), sums, codes
 
 
 class _Groups:
     def __init__(self, values: Array, is_split: bool) -> None:
         self._values = values
-        self._codes = np.zeros(len(values), dtype=np.int64)
-        self.sums = values if is_split else totals_by(self._codes, 1, values)
+        self.codes = np.arange(len(values)) if is_split else np.zeros(len(values), dtype=np.int64)
+        self.sums = values if is_split else totals_by(self.codes, 1, values)
         self._floats = values[:0] if is_split else values.reshape(-1, values.shape[2]).astype(float)
         self._largest = 0 if is_split else magnitude(values)
 
@@ -135,13 +135,13 @@ class _Groups:
 
     def _split(self, fetched: Array, by_group: Array, tolerance: float) -> bool:
         """Move out the cells that have a better vertex than their group's. False if that parts no group."""
-        own = fetched[np.arange(len(fetched)), by_group.argmax(axis=1)[self._codes]]
+        own = fetched[np.arange(len(fetched)), by_group.argmax(axis=1)[self.codes]]
         moved = np.flatnonzero((fetched > (own + tolerance)[:, None]).any(axis=1))
-        codes, samples = group_rows([self._codes[moved], fetched[moved].argmax(axis=1)], len(moved))
-        sources, count = self._codes[moved[samples]], len(self.sums)
-        if not (np.bincount(codes, minlength=len(samples)) < np.bincount(self._codes, minlength=count)[sources]).any():
+        codes, samples = group_rows([self.codes[moved], fetched[moved].argmax(axis=1)], len(moved))
+        sources, count = self.codes[moved[samples]], len(self.sums)
+        if not (np.bincount(codes, minlength=len(samples)) < np.bincount(self.codes, minlength=count)[sources]).any():
             return False
         parted = totals_by(codes, len(samples), self._values[moved])
         self.sums = np.concatenate([self.sums - totals_by(sources, count, parted), parted])
-        self._codes[moved] = count + codes
+        self.codes[moved] = count + codes
         return True
