@@ -1,0 +1,164 @@
+"""Plans: what their expressions mean, what declaring again does, and how mistakes are named."""
+
+from fractions import Fraction
+
+import pytest
+
+import upheld
+
+TABLE = """id,site,day,weight,v1,note
+007,North,2027-01-01,1.5,cat,
+7,south,2027-01-15T18:00:00,2,dog,3
+8,north,2027-02-01,0.25,cat,4
+9,south,2027-03-01,1,cat,
+"""
+PLAN = """
+[premises]
+p = "Labels are right"
+[populations.all]
+file = "table.csv"
+id = "id"
+attributes = ["site", "day", "weight", "v1", "note"]
+[channels.label]
+type = "category"
+levels = ["cat", "dog", "other"]
+[channels.grade]
+type = "category"
+levels = [0, 1, 3]
+[channels.x]
+type = "number"
+range = [-10, 10]
+decimals = 2
+"""
+
+
+@pytest.fixture
+def book(book, tmp_path):
+    (tmp_path / "table.csv").write_text(TABLE)
+    (tmp_path / "plan.toml").write_text(PLAN)
+    book.declare(tmp_path / "plan.toml")
+    for channel, values in (
+        ("label", ["cat", "cat", "dog", "cat"]),
+        ("grade", [3, "3", 1.0, 0]),
+        ("x", [0.1, 0.2, -3, 4]),
+    ):
+        book.observe(dict(zip(["007", "7", "8", "9"], values)), channel=channel, premises="p")
+    return book
+
+
+@pytest.mark.parametrize(
+    ("left", "value"),
+    [
+        ("mean(label != v1)", "1/2"),
+        ("sum(x, where=site == 'north')", "-2.9"),
+        ("sum(weight * x)", "3.8"),
+        ("mean(grade) / 3 + 0.1", "41/60"),
+        ("sum(label in ('dog', 'other')) - sum(grade >= 1)", "-2"),
+        ("mean(v1 == 'cat', where=label == 'cat')", "2/3"),
+        ("sum(weight * (label == v1)) / sum(weight)", "10/19"),
+        ("mean(x)**2", "0.105625"),
+        ("sum(x, where=day <= '2027-01-15')", "0.3"),
+        ("sum(x, where=not (site == 'south' or weight < 1))", "0.1"),
+        ("sum(note * x, where=note is not None)", "-11.4"),
+        ("sum(x, where=note is None or note > 3)", "1.1"),
+    ],
+)
+def test_an_expression_has_its_exact_value_and_a_bound_equal_to_the_threshold_admits(book, left, value):
+    book.declare({"claims": {"c": {"that": f"{left} <= {value}"}}})
+    decision = book.check("c")
+    assert (decision.verdict, decision.low, decision.high) == ("ADMIT", Fraction(value), Fraction(value))
+
+
+@pytest.mark.parametrize("where", ["site == 'east'", "label == 'other'"])
+def test_a_mean_over_nobody_is_open(book, where):
+    book.declare({"claims": {"c": {"that": f"mean(x, where={where}) <= 100"}}})
+    assert (book.check("c").verdict, book.check("c").reasons) == ("OPEN", ("empty",))
+
+
+@pytest.mark.parametrize(
+    ("that", "message"),
+    [
+        ("mean(lable != v1) <= 0.05", "did you mean 'label'"),
+        ("mean(label == 'bird') <= 0.05", "no level of 'label'"),
+        ("mean(label == site) <= 0.05", "attribute 'site' is no level"),
+        ("mean(label != v1) < 0.05", "<= or >="),
+        ("mean(label != v1) <= 5%", "write 5% as 0.05"),
+        ("mean(x * x) <= 1", "linear"),
+        ("mean(x > 2) <= 1", "declare a channel"),
+        ("mean(label) <= 1", "no numbers"),
+        ("mean(x, where=note > 3) <= 1", "is blank .* '007'"),
+        ("mean(x) / 0 <= 1", "divides by zero"),
+        ("mean(__import__('os').system('true')) <= 1", "cannot hold"),
+        ("mean(x) <= 1e999999", "digits"),
+    ],
+)
+def test_a_bad_claim_is_named_and_nothing_of_its_plan_lands(book, that, message):
+    before = book.position
+    with pytest.raises(upheld.InputError, match=f"claims.bad: .*{message}"):
+        book.declare({"premises": {"new": "holds"}, "claims": {"bad": {"that": that}}})
+    assert book.position == before and book.declare({"premises": {"new": "other"}}).events == 1
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ({"claim": {}}, "did you mean 'claims'"),
+        ({"claims": {"c": {"that": "mean(x) <= 1", "require": []}}}, "unknown key `require`"),
+        ({"premises": {"p": "Something else"}}, "new name"),
+        ({"channels": {"x": {"type": "number", "range": [0, 1]}}}, "new name"),
+        ({"channels": {"y": {"type": "number"}}}, "needs the key `range`"),
+        ({"channels": {"y": {"type": "category", "levels": [3, "3.0"]}}}, "levels are the same"),
+        ({"relations": {"r": {"holds": ["x <= grade"]}}}, "rests on premises"),
+        (
+            {"populations": {"all": {"file": {"id": ["7"], "site": ["west"]}, "id": "id", "attributes": ["site"]}}},
+            "never",
+        ),
+        ({"populations": {"two": {"file": {"id": ["a", "a"]}, "id": "id"}}}, "also on row"),
+    ],
+)
+def test_a_bad_plan_is_refused_with_its_fix(book, plan, message):
+    with pytest.raises(upheld.InputError, match=message):
+        book.declare(plan)
+
+
+def test_declaring_again_adds_only_what_is_new(book, tmp_path):
+    book.declare({"claims": {"c": {"that": "sum(x) <= 2"}}})
+    before = book.position
+    assert book.declare(tmp_path / "plan.toml").position == before
+    (tmp_path / "table.csv").write_text(TABLE + "10,east,2027-04-01,1,dog,\n")
+    book.declare(tmp_path / "plan.toml")
+    assert (book.as_of(before).check("c").high, book.check("c").high) == (Fraction("1.3"), Fraction("11.3"))
+    book.declare({"claims": {"c": {"that": "sum(x) <= 12"}}})
+    assert (book.check("c").revision, book.check("c").verdict) == (2, "ADMIT")
+    book.retire("c", reason="done")
+    with pytest.raises(upheld.Refused, match="retired"):
+        book.check("c")
+
+
+def test_one_plan_serves_every_week(book, run, tmp_path):
+    (tmp_path / "weekly.toml").write_text(
+        '[populations.all]\nfile = "${week}.csv"\nid = "id"\nconstants = { week = "${week}" }\n'
+        "[claims.latest]\nthat = \"sum(x, where=week is not None and week == '${week}') <= 15\"\n"
+    )
+    for week, ids, status in (("w1", "a b", 3), ("w2", "c", 0)):
+        (tmp_path / f"{week}.csv").write_text("\n".join(["id", *ids.split()]))
+        run(f"declare weekly.toml --set week={week}")
+        run("check latest", status)
+    assert "--set week=" in run("declare weekly.toml", 2).err
+
+
+def test_longer_decimals_are_rounded_and_counted(book):
+    book.retract(channel="x", subjects=["8", "9"], reason="measured again")
+    assert book.observe({"8": "0.125", "9": "0.996"}, channel="x", premises="p").rounded == 2
+    book.declare({"claims": {"c": {"that": "sum(x) <= 2"}}})
+    assert book.check("c").high == Fraction("1.42")
+
+
+def test_observations_that_disagree_open_linked_claims_alone(book):
+    book.declare(
+        {"premises": {"q": "holds"}, "claims": {"x": {"that": "sum(x) <= 99"}, "g": {"that": "sum(grade) <= 7"}}}
+    )
+    book.observe({"7": 5}, channel="x", premises="q")
+    assert [(each.verdict, each.reasons) for each in book.check()] == [("OPEN", ("conflict",)), ("ADMIT", ())]
+    book.revoke("q", reason="a typing error")
+    assert book.check("x").verdict == "ADMIT"
