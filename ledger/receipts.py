@@ -42,7 +42,7 @@ class Bound(Record, frozen=True, array_like=True):
 
 
 class Share(Record, frozen=True, array_like=True):
-    """The world where each subject takes the values whose audited statistics fetch most at these prices."""
+    """The world where each subject takes the values whose audited statistics fetch most at these prices a unit."""
 
     weight: Fraction
     prices: tuple[Fraction, ...]

@@ -101,7 +101,9 @@ def under_min_posterior(fusion: Fusion, budget: Array) -> Array:
     near = np.flatnonzero(np.abs(gap) < 1e-12)
     if len(near):
         rows, kinds = np.unique(np.stack([fusion.actions, own, total])[:, near], axis=1, return_inverse=True)
-        exact = [policy.prior[action] + part < least * (policy.strength + whole) for action, part, whole in rows.T.tolist()]
+        exact = [
+            policy.prior[action] + part < least * (policy.strength + whole) for action, part, whole in rows.T.tolist()
+        ]
         under[near] = np.array(exact)[kinds.ravel()]
     return under
 

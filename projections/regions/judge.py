@@ -4,19 +4,22 @@ A certificate prices each audit's interval. For any prices that are not negative
 `sum(up * high - down * low) + the most that the region allows of (claim - sum((up - down) * audited statistic))`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
+from upheld.ledger.columns import Array
 from upheld.ledger.errors import Refused
 from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Bound, Certificate, Interval, Mixture, Proof, Reason, Verdict
 from upheld.projections.audits.evidence import Row, fingerprint, samples_of
 from upheld.projections.audits.methods import is_certified
 from upheld.projections.audits.sample import End
+from upheld.projections.exact import total, whole
 from upheld.projections.regions.parts import Part, parts_of
+from upheld.projections.regions.region import Region, scores
 from upheld.projections.regions.scope import Scope, scope_of
 from upheld.projections.state import State
 
@@ -71,6 +74,26 @@ def judge(state: State, claim: Claim, proof: Proof) -> Finding:
             reasons.append("undecided")
     verdict = "OPEN" if reasons else verdict_on(claim, low, high)
     return Finding(verdict, low, high, tuple(reasons), tuple(sorted(premises | checker.premises())), checker.audits())
+
+
+def world_of(region: Region, rows: Mapping[int, Row], values: Array, prices: Sequence[Fraction]) -> Array:
+    """The sums of `values`, some cells' columns for these rows, where each cell takes what fetches most.
+
+    A price is for one unit of its row. Ties go to the larger first row, then second, so the world does not depend on
+    how cells are formed.
+    """
+    per_step = [price * region.units[measure] / row.unit for (measure, row), price in zip(rows.items(), prices)]
+    fetched = scores(values, whole(per_step)[0])
+    best = fetched == fetched.max(axis=1, keepdims=True)
+    chosen = values[np.arange(len(values)), best.argmax(axis=1)]
+    if np.count_nonzero(best) > len(best):
+        tied = np.flatnonzero(best.sum(axis=1) > 1)
+        rivals, best = values[tied], best[tied]
+        for place in range(len(rows)):
+            column = rivals[:, :, place]
+            best &= column == np.where(best, column, column.min()).max(axis=1, keepdims=True)
+        chosen[tied] = rivals[np.arange(len(tied)), best.argmax(axis=1)]
+    return total(chosen)
 
 
 class Checker:
@@ -153,7 +176,8 @@ class Checker:
                 return False
             taken |= cells
             values = region.values[cells][:, :, measures]
-            sums = sum(region.world(values, measures, share.prices) * share.weight for share in mixture.shares)
+            rows = {self.measures[place]: self._rows[place] for place in mixture.intervals}
+            sums = sum(world_of(region, rows, values, share.prices) * share.weight for share in mixture.shares)
             for at, (place, measure) in enumerate(zip(mixture.intervals, measures)):
                 value = region.offsets[measure] + region.units[measure] * sums[at] / sum(weights)  # type: ignore[index]
                 if not self.limits[place][0] <= value <= self.limits[place][1]:

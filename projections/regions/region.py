@@ -2,6 +2,7 @@
 
 Each measure is `offset + unit * (the sum over cells of values[cell, vertex, measure])`, for a choice, or a mixture,
 of one vertex in each cell. Vertex 0 is all zeros, and cells that leave no choice are part of the offset.
+`values` may be of a narrow type, so arithmetic on it goes through `exact`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,7 +12,7 @@ from math import ceil, floor
 
 import numpy as np
 
-from upheld.ledger.columns import Array
+from upheld.ledger.columns import Array, narrowest
 from upheld.ledger.syntax import channels_in
 from upheld.projections.evaluation import Rows
 from upheld.projections.exact import Exact, aligned, common_divisor, holding, magnitude, product, total, whole
@@ -84,7 +85,8 @@ class Region:
             column = column - column[starts][owners]
             divisor = divisor_of(column) or 1
             self.units[index] = Fraction(divisor, parts[0].denominator)
-            columns.append(Exact.of(column // divisor if divisor > 1 else column).numerators)
+            column = Exact.of(column // divisor if divisor > 1 else column).numerators
+            columns.append(column if column.dtype == object or len(column) < 4096 else narrowest(column))
         moves = np.stack(columns, axis=1)
         kept = np.flatnonzero(moves.any(axis=1))
         if len(kept) > len(firsts(owners[kept])):  # some cell has several other vertices, which may be equal here
@@ -112,25 +114,6 @@ class Region:
         for start in range(0, len(self.values) if used else 0, _CHUNK):
             best += int(total(scores(self.values[start : start + _CHUNK, :, used], prices).max(axis=1)))
         return sum((weights[index] * self.offsets[index] for index in used), Fraction(best, denominator))
-
-    def world(self, values: Array, measures: Sequence[int], prices: Sequence[Fraction]) -> Array:
-        """The sums of `values`, some cells' columns for these measures, where each cell takes what fetches most.
-
-        Ties go to the larger first measure, then second, so the world does not depend on how cells are formed.
-        """
-        fetched = scores(values, whole([price * self.units[index] for index, price in zip(measures, prices)])[0])
-        best = fetched == fetched.max(axis=1, keepdims=True)
-        chosen = values[np.arange(len(values)), best.argmax(axis=1)]
-        tied = np.flatnonzero(
-            (best & (values != chosen[:, None]).any(axis=2)).any(axis=1) if best.sum() > len(best) else ()
-        )
-        if len(tied):
-            rivals, best = values[tied], best[tied]
-            for place in range(len(measures)):
-                column = rivals[:, :, place]
-                best &= column == np.where(best, column, column.min()).max(axis=1, keepdims=True)
-            chosen[tied] = rivals[np.arange(len(tied)), best.argmax(axis=1)]
-        return total(chosen)
 
     def rounded(self, index: int, bound: Fraction, upper: bool) -> Fraction:
         """A bound on a measure, moved inward to the nearest total that real values could give."""

@@ -6,6 +6,7 @@ must choose alike, and a group is split by best vertex at the current prices unt
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +16,14 @@ from upheld.ledger.receipts import Certificate, Multiplier
 from upheld.projections.exact import SAFE, magnitude, total, totals_by, whole
 from upheld.projections.grouping import group_rows
 from upheld.projections.regions.region import Region, scores
-from upheld.projections.search.highs import is_large, propose
+from upheld.projections.search.highs import Proposal, is_large, propose
 from upheld.projections.search.simplex import Program, Solution, solve
 
 FEW_CELLS = 24
+FEW_AUDITS = 6
+NEAR_TIES = 600
+THINNING = 6
+SAMPLE_ROUNDS = 5
 MAX_ROUNDS = 200
 
 
@@ -93,16 +98,11 @@ def maximise(
 def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array, Array]:
     """The columns of `values` are the objective's measures, then the cluster's. Also gives the groups' sums and codes."""
     aims, is_split = len(gains), len(values) <= FEW_CELLS
-    groups = _Groups(values, is_split)
+    groups = _first_groups(values, gains, cluster)
     for _ in range(MAX_ROUNDS):
-        sums, codes = groups.sums, groups.codes
-        program = Program(scores(sums[:, :, :aims], gains), sums[:, :, aims:], cluster.lows, cluster.highs)
-        proposal = propose(program) if is_large(program) else None
-        if (
-            proposal
-            and not is_split
-            and groups.split_roughly([*(gain * proposal.feasible for gain in gains), *-proposal.prices])
-        ):
+        program, codes = groups.program(gains, cluster), groups.codes
+        sums, proposal = groups.sums, propose(program) if is_large(program) else None
+        if proposal and not is_split and groups.split_roughly(_fetching(gains, proposal)):
             continue
         solution = solve(program, proposal.basic if proposal else None)
         prices = [
@@ -114,13 +114,56 @@ def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solutio
     return solve(program, proposal.basic if proposal else None)._replace(weights=None), sums, codes
 
 
+def _fetching(gains: list[int], proposal: Proposal) -> list[float]:
+    return [*(gain * proposal.feasible for gain in gains), *-proposal.prices]
+
+
+def _first_groups(values: Array, gains: list[int], cluster: Cluster) -> "_Groups":
+    """Under many audits, the prices that suit a sample of the cells show which are near a tie, and must stand alone."""
+    codes = np.zeros(len(values), dtype=np.int64)
+    if len(values) <= (NEAR_TIES if len(cluster.places) > FEW_AUDITS else FEW_CELLS):
+        codes = np.arange(len(values))
+    elif len(cluster.places) > FEW_AUDITS and (prices := _sampled_prices(values, gains, cluster)):
+        floats = values.reshape(-1, values.shape[2]).astype(float)
+        fetched = (floats @ prices).reshape(values.shape[:2])
+        sizes = (np.abs(floats) @ np.abs(prices)).reshape(values.shape[:2])
+        best = np.arange(len(values)), fetched.argmax(axis=1)
+        gaps = (fetched[best][:, None] - fetched) / (sizes[best][:, None] + sizes + 1e-300)
+        gaps[best] = np.inf
+        codes[np.argsort(reduce(np.minimum, gaps.T))] = best[0]
+        bands = np.minimum(codes, NEAR_TIES + np.log2(codes + 1).astype(np.int64))
+        codes = group_rows([bands, best[1]], len(values)).codes
+    return _Groups(values, codes)
+
+
+def _sampled_prices(values: Array, gains: list[int], cluster: Cluster) -> list[float] | None:
+    sample = values[np.random.default_rng(0).choice(len(values), len(values) // THINNING, replace=False)]
+    lows, highs = ([end / THINNING for end in ends] for ends in (cluster.lows, cluster.highs))
+    thinned = cluster._replace(lows=lows, highs=highs)
+    groups = _first_groups(sample, gains, thinned)
+    for _ in range(SAMPLE_ROUNDS):
+        proposal = propose(groups.program(gains, thinned))
+        if not proposal or not groups.split_roughly(_fetching(gains, proposal)):
+            break
+    return _fetching(gains, proposal) if proposal else None
+
+
 class _Groups:
-    def __init__(self, values: Array, is_split: bool) -> None:
-        self._values = values
-        self.codes = np.arange(len(values)) if is_split else np.zeros(len(values), dtype=np.int64)
-        self.sums = values if is_split else totals_by(self.codes, 1, values)
-        self._floats = values[:0] if is_split else values.reshape(-1, values.shape[2]).astype(float)
-        self._largest = 0 if is_split else magnitude(values)
+    def __init__(self, values: Array, codes: Array) -> None:
+        self._values, self.codes = values, codes
+        self.sums = totals_by(codes, int(codes.max(initial=-1)) + 1, values)
+
+    @cached_property
+    def _floats(self) -> Array:
+        return self._values.reshape(-1, self._values.shape[2]).astype(float)
+
+    @cached_property
+    def _largest(self) -> int:
+        return magnitude(self._values)
+
+    def program(self, gains: list[int], cluster: Cluster) -> Program:
+        aims = len(gains)
+        return Program(scores(self.sums[:, :, :aims], gains), self.sums[:, :, aims:], cluster.lows, cluster.highs)
 
     def split_roughly(self, prices: Sequence[float]) -> bool:
         scaled = np.array(prices, dtype=float)

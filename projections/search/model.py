@@ -19,7 +19,9 @@ class Model(Mapping[str, Any]):
     def __init__(self, state: State, statistics: Mapping[str, Claim]) -> None:
         populations = {each.population for each in statistics.values()}
         if len(populations) != 1:
-            raise Refused("a model takes claims or statistics of one population; name at least one, or make one for each")
+            raise Refused(
+                "a model takes claims or statistics of one population; name at least one, or make one for each"
+            )
         parts = {name: _parts(state, name, claim) for name, claim in statistics.items()}
         scope = WholeScope(state, *populations, [part for each in parts.values() for part in each])
         region = scope.region()

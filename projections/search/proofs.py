@@ -40,7 +40,7 @@ def find_proof(state: State, claim: Claim) -> Proof:
         return Proof((), (), (), None)
     region, (intervals, clusters), witness = scope.region(), clusters_in(scope), []
     for cluster in clusters:
-        found = find_witness(region, cluster)
+        found = find_witness(region, scope.binding_rows(), cluster)
         if isinstance(found, tuple):
             return Proof(intervals, (), (), found)
         witness += [found] if isinstance(found, Mixture) else []

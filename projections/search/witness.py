@@ -3,6 +3,7 @@
 While no mixture of the worlds found so far fits, the prices that show it name the next world to add.
 """
 
+from collections.abc import Mapping
 from fractions import Fraction
 from math import gcd
 
@@ -10,7 +11,9 @@ import numpy as np
 
 from upheld.ledger.columns import Array
 from upheld.ledger.receipts import Certificate, Mixture, Multiplier, Share
+from upheld.projections.audits.evidence import Row
 from upheld.projections.exact import total
+from upheld.projections.regions.judge import world_of
 from upheld.projections.regions.region import Region, scores
 from upheld.projections.search.bounds import Cluster, certificate_of
 from upheld.projections.search.highs import is_large, propose
@@ -20,15 +23,15 @@ MAX_WORLDS = 600
 
 
 class _Worlds:
-    def __init__(self, region: Region, cluster: Cluster) -> None:
-        self._region, self._cluster = region, cluster
+    def __init__(self, region: Region, rows: Mapping[int, Row], cluster: Cluster) -> None:
+        self._region, self._rows, self._cluster = region, {at: rows[at] for at in cluster.measures}, cluster
         self.values = region.values[cluster.cells][:, :, cluster.measures]
         self.prices: list[tuple[Fraction, ...]] = []
         self.sums: list[Array] = []
 
     def add(self, prices: tuple[Fraction, ...]) -> None:
         self.prices.append(prices)
-        self.sums.append(self._region.world(self.values, self._cluster.measures, prices))
+        self.sums.append(world_of(self._region, self._rows, self.values, prices))
 
     def program(self) -> Program:
         first, cluster = self.sums[0], self._cluster
@@ -38,7 +41,7 @@ class _Worlds:
 
     def add_cheaper(self, costs: list[Fraction], briefly: bool) -> bool:
         """Add the world that costs least, if it is cheaper than all so far. Short prices keep receipts small."""
-        prices = [-cost / self._region.units[measure] for cost, measure in zip(costs, self._cluster.measures)]
+        prices = [-cost * row.unit / self._region.units[at] for cost, (at, row) in zip(costs, self._rows.items())]
         if briefly:
             largest = max(map(abs, prices)) or 1
             prices = [Fraction(round(price / largest * 127)) for price in prices]
@@ -52,12 +55,12 @@ class _Worlds:
         return False
 
 
-def find_witness(region: Region, cluster: Cluster) -> Mixture | Certificate | None:
+def find_witness(region: Region, rows: Mapping[int, Row], cluster: Cluster) -> Mixture | Certificate | None:
     """None if the search gave up."""
     for place, low, high in zip(cluster.places, cluster.lows, cluster.highs):
         if low > high:
             return (Multiplier(place, Fraction(1), Fraction(1)),)
-    worlds = _Worlds(region, cluster)
+    worlds = _Worlds(region, rows, cluster)
     for price in (-1, 1):
         worlds.add((Fraction(price),) * len(cluster.places))
     while len(worlds.sums) < MAX_WORLDS:

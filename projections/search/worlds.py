@@ -194,7 +194,9 @@ class Search:
         if len(ends) == 2:
             low, high = (np.einsum("co,com->cm", each.weights.astype(float)[each.codes], moves) for each in ends)
             differs = (low != high).any(axis=1)
-        return np.asarray(np.any([differs[choices.cells_of(at)[each.kinds]] for at, each in enumerate(choices.groups)], 0))
+        return np.asarray(
+            np.any([differs[choices.cells_of(at)[each.kinds]] for at, each in enumerate(choices.groups)], 0)
+        )
 
 
 def _mixed(choices: Choices, shares: Shares, group: int) -> Picks:
@@ -208,7 +210,9 @@ def _blended(choices: Choices, shares: Shares, group: int) -> Options:
     options, codes = choices.groups[group], shares.codes[choices.cells_of(group)]
     rows = choices.rows_of(group, np.arange(len(codes))[:, None], np.arange(shares.weights.shape[1]))
     numerators, denominator = whole(shares.weights.ravel().tolist())
-    weights = holding(exact := np.array(numerators, dtype=object), magnitude(exact)).reshape(shares.weights.shape)[codes]
+    weights = holding(exact := np.array(numerators, dtype=object), magnitude(exact)).reshape(shares.weights.shape)[
+        codes
+    ]
     kinds, taken = np.nonzero(weights)
     blended = options.at(rows[kinds, taken])
     for name, values in options.points.numbers.items():
