@@ -8,6 +8,7 @@ from typing import Self
 from upheld.arguments import Location, Rational, When, ledger_path, rational, whole_number
 from upheld.explaining import Explaining
 from upheld.fleet import Given, read_checkpoint, read_keys, several
+from upheld.gates.evaluating import Evaluating
 from upheld.gates.gating import Gating
 from upheld.handle import Written, actor_or_default
 from upheld.inspecting import Inspecting
@@ -17,14 +18,14 @@ from upheld.ledger.keys import create_key
 from upheld.monitoring import Monitoring
 from upheld.projections.state import State
 from upheld.replay.history import Command, open_history
+from upheld.replay.trials import Trial
 from upheld.replay.verify import Verification, VerificationFailed, verify_log
 from upheld.replay.views import copy_of
 from upheld.report.reporting import Reporting
 from upheld.resolving import Resolving
-from upheld.signing import Signing
 
 
-class Ledger(Resolving, Explaining, Reporting, Inspecting, Gating, Monitoring, Signing):
+class Ledger(Resolving, Explaining, Reporting, Inspecting, Gating, Evaluating, Monitoring):
     """A ledger, a bundle, or a read-only view of either's past. Threads may share one."""
 
     def __enter__(self) -> Self:
@@ -45,6 +46,11 @@ class Ledger(Resolving, Explaining, Reporting, Inspecting, Gating, Monitoring, S
     def as_of(self, when: When) -> "Ledger":
         """A read-only view of what was known at a position, a time, or the end of a day (UTC)."""
         return Ledger(self._history, self._actor, True, self._command_end(when))
+
+    def suppose(self) -> "Ledger":
+        """A copy of this state, in memory, on which any commands can be tried. Nothing is written."""
+        with self._reading() as state:
+            return Ledger(Trial(self._history, state), self._actor, False)
 
     def verify(self, *, key: Given = None, since: Given = None) -> Verification:
         """Replay this ledger from its first event, using no snapshot. Raises `VerificationFailed` if a check fails."""

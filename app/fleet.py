@@ -74,9 +74,9 @@ def _unverified(source: str, error: str) -> Verification:
 
 
 @overload
-def verify(
+def verify(  # type: ignore[overload-overlap]
     bundles: Location, *, key: Given = None, since: Given = None, scheduler: str | None = None
-) -> Verification: ...  # type: ignore[overload-overlap]
+) -> Verification: ...
 @overload
 def verify(
     bundles: Iterable[Location], *, key: Given = None, since: Given = None, scheduler: str | None = None

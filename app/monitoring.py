@@ -34,6 +34,7 @@ class MonitorReading(Struct, frozen=True):
     """A monitor after a command. `fired_row` counts from 1; `added`, `repeated` and `blank` count the table's rows."""
 
     monitor: str
+    null: str
     fired: bool
     evidence: Decimal
     boundary: Fraction
@@ -59,6 +60,8 @@ class MonitorReading(Struct, frozen=True):
             lines.append(
                 "  Blank outcomes do not count. Feed them once known: a stream with chosen gaps proves nothing"
             )
+        if not (self.fired or self.added or self.repeated):
+            lines.append(f"  It fires if the stream shows that {self.null} is false. Silence does not show it true")
         if self.revoked_premises:
             lines.append(f"  Gates treat it as unmet while these premises are revoked: {listed(self.revoked_premises)}")
         return "\n".join(lines)
@@ -68,6 +71,7 @@ def read_monitor(state: State, name: str, added: int = 0, repeated: int = 0, bla
     monitor = state.monitor(name)
     return MonitorReading(
         monitor=name,
+        null=f"rate {monitor.definition.operator} {rounded(monitor.definition.rate, digits=9)}",
         fired=monitor.fired,
         evidence=monitor.evidence,
         boundary=monitor.boundary,

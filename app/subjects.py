@@ -14,11 +14,12 @@ from upheld.replay.ids import IdTable, id_table
 
 if TYPE_CHECKING:
     from upheld.tables import Table
+    from upheld.tables.reading import Documents
 
 DEFAULT_ID = "id"
 
 
-def file_of(table: "Table") -> File | None:
+def file_of(table: "Table | Documents") -> File | None:
     return File(table.name.encode(errors="replace").decode(), table.digest) if table.digest else None
 
 

@@ -13,6 +13,10 @@ class Refused(InputError):
     """The request is well formed, but a rule of the ledger forbids it."""
 
 
+class AmbiguousTruth(InputError, TypeError):
+    """A decision or a response was used as a truth value."""
+
+
 class NewerRelease(InputError):
     """The ledger or bundle holds a format or method that only a later release knows."""
 

@@ -266,7 +266,7 @@ class Gate(Record, frozen=True, cache_hash=True):
 class Assign(Record, frozen=True):
     """New parents for a source: its declared ones, or, with `cases`, those that it gave in these recorded cases.
 
-    A gate's cases are numbered from 0 in the order of recording.
+    A gate's cases are numbered from 0 in the order of recording. An empty list stands for all of them so far.
     """
 
     gate: str

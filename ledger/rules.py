@@ -1,7 +1,7 @@
 """Admission rules, as plans give them and events store them. `otherwise` is the response when the rule fails."""
 
 from fractions import Fraction
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from msgspec import Meta
 
@@ -109,3 +109,4 @@ Rule: TypeAlias = (
     | TargetIdentity
     | PositiveChange
 )
+KINDS: dict[str, type[Rule]] = {kind.__struct_config__.tag: kind for kind in get_args(Rule)}

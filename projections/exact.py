@@ -147,13 +147,11 @@ def product(left: Array, right: Array) -> Array:
     """The matrix product of whole numbers."""
     first, second = magnitude(left), magnitude(right)
     bound = max(first, second, first * second * len(right))
-    result: Array
-    if left.size > 4096 and bound < 1 << 53:  # Doubles hold every partial sum exactly, and multiply far faster.
+    if left.size > 4096 and bound < 1 << 53:  # Floats hold every partial sum exactly, and multiply far faster.
         kind = np.float32 if bound < 1 << 24 else np.float64
-        result = (left.reshape(-1, len(right)).astype(kind) @ right.astype(kind)).astype(np.int64)
-        return result.reshape(*left.shape[:-1], *right.shape[1:])
-    result = holding(left, bound) @ holding(right, bound)
-    return result
+        flat = left.reshape(-1, len(right)).astype(kind) @ right.astype(kind)
+        return np.asarray(flat, dtype=np.int64).reshape(*left.shape[:-1], *right.shape[1:])
+    return np.asarray(holding(left, bound) @ holding(right, bound))
 
 
 def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:

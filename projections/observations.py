@@ -119,6 +119,14 @@ class Observations(Struct, dict=True):
         records = np.stack([single, self.dense_supports[single], self.dense_values[single]], dtype=np.int64)
         return np.concatenate([records, self.several[:, self._listed(subjects)]], axis=1)
 
+    def counts(self) -> Array:
+        """How many records each support has."""
+        dense, listed = (
+            np.bincount(each, minlength=len(self.supports)) for each in (self.dense_supports, self.several[1])
+        )
+        dense[: CLASH + 1] = 0
+        return dense + listed
+
     def _listed(self, subjects: Array) -> Array:
         starts = np.searchsorted(self.several[0], subjects)
         return spans(starts, np.searchsorted(self.several[0], subjects, side="right") - starts)

@@ -1,6 +1,6 @@
 """The checks that cost too much for every replay, and that `verify` makes on each event.
 
-A block of cases is checked on the state before it, and any other event just after the fold has taken it in.
+Each is made just after the fold has taken the event in.
 """
 
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from upheld.projections.audits.evidence import draws_of
 from upheld.projections.regions.judge import METHOD, judge, verdict_on
 from upheld.projections.state import State
 from upheld.projections.statements import parse_claim, parse_relation
-from upheld.replay.cases import CaseChecker
+from upheld.replay.cases import check_cases
 
 
 class Conformance:
@@ -27,7 +27,6 @@ class Conformance:
     def __init__(self) -> None:
         self.decisions = self.cases = 0
         self._ids: int | None = None
-        self._cases = CaseChecker()
         self.checks: dict[type, tuple[str, Callable[[State, Any], None]]] = {
             events.Ids: ("rules", self._count_ids),
             events.Subjects: ("rules", lambda _, body: self._match_ids(body.count)),
@@ -53,7 +52,7 @@ class Conformance:
         self.decisions += 1
 
     def _check_cases(self, state: State, body: events.Cases) -> None:
-        self.cases += self._cases.check(state, body)
+        self.cases += check_cases(state, body)
 
 
 def _check_claim(state: State, body: events.Claim) -> None:
@@ -85,13 +84,9 @@ def check_receipt(state: State, receipt: Receipt) -> None:
         raise newer(f"the decision on {receipt.claim!r} ({receipt.method})")
     claim = state.claim(receipt.claim).definition
     found = judge(state, claim, receipt.proof)
-    if receipt.low is not None or receipt.high is not None:
-        if (
-            None in (receipt.low, receipt.high, found.low, found.high)
-            or receipt.low > found.low
-            or receipt.high < found.high
-        ):  # type: ignore[operator]
-            raise Refused("its range is narrower than its certificates justify")
+    low_fits = receipt.low is None or (found.low is not None and receipt.low <= found.low)
+    if not low_fits or not (receipt.high is None or (found.high is not None and receipt.high >= found.high)):
+        raise Refused("its range is narrower than its certificates justify")
     if receipt.verdict != "OPEN" and not receipt.verdict == found.verdict == verdict_on(
         claim, receipt.low, receipt.high
     ):

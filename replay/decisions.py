@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from upheld.ledger.errors import InputError, Refused
+from upheld.ledger.errors import AmbiguousTruth, Refused
 from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Reason, Receipt, Verdict
 from upheld.projections.audits.acquisition import channels_read, wanting
@@ -64,10 +64,6 @@ class Decision(Struct, frozen=True):
 
     def _repr_markdown_(self) -> str:
         return "\n".join(f"    {line}" for line in str(self).split("\n"))
-
-
-class AmbiguousTruth(InputError, TypeError):
-    """A decision was used as a truth value."""
 
 
 def decisions_text(decisions: list[Decision]) -> str:

@@ -11,6 +11,8 @@ from upheld.ledger.columns import Column, view
 from upheld.ledger.receipts import Receipt
 from upheld.replay.wording import counted, listed, moment, printable, range_text, rounded, when
 
+EDITS = frozenset({"revoke", "restore", "retract", "retire", "assign", "switch", "rotate", "adopt"})
+
 
 class Entry(Struct, frozen=True, gc=False):
     """`name` is what the event is about. `file` and `digest` name the table that it came from, by its BLAKE3."""

@@ -21,6 +21,8 @@ from upheld.replay.views import V, View, advance
 if TYPE_CHECKING:
     from upheld.ledger.store import Store
 
+SMALL_COMMAND_BYTES = 1 << 16
+
 
 class Command:
     """Events that land together. Each is folded into `state` as it is added, so later ones see it."""
@@ -92,6 +94,7 @@ class History:
                 self._present.at(self.log.size())
             with self.store.locked():
                 command = Command(self._present.at(self.log.size()), actor)
+                before = command.state.log_bytes
                 try:
                     yield command
                     if command.events:
@@ -100,6 +103,9 @@ class History:
                     if command.touched or not isinstance(error, InputError):
                         self.forget()
                     raise
+            if command.events and self._views and command.state.log_bytes - before < SMALL_COMMAND_BYTES:
+                for view in self._views.values():
+                    view.take(command.events)
 
     def forget(self) -> None:
         for view in (self._present, self._past, *self._views.values()):

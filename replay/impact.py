@@ -54,7 +54,9 @@ def fallen_verdicts(history: History, today: State, only: int | None = None) -> 
     retracted = _retracted(history, [each.position for each in marks if each.kind == "retract"])
     last_retraction = max((int(each.positions[-1]) for each in retracted), default=0)
     last = max([last_retraction, *(edit.position for edit in today.revoked.values())])
-    decisions = [at for each in marks if each.kind == "decision" and (at := each.position) < last and only in (None, at)]
+    decisions = [
+        at for each in marks if each.kind == "decision" and (at := each.position) < last and only in (None, at)
+    ]
     walk, fallen = Walk(history), []
     latest: dict[str, tuple[object, Verdict, tuple[int, ...]]] = {}
     for position in progress(decisions, len(decisions), "deciding again", "decisions"):

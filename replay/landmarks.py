@@ -40,9 +40,9 @@ def _fold(view: _Landmarks, event: Event) -> None:
 
 
 def landmarks(history: History, position: int) -> list[Landmark]:
-    """Those up to the position. The view stays at the log's end, so that asking about the past replays nothing."""
+    """Those up to the position."""
     with history.lock:
-        found = history.view("landmarks", _Landmarks, _fold).at(history.log.size()).found
+        found = history.view("landmarks", _Landmarks, _fold).reaching(position).found
         return found[: bisect_right(found, position, key=lambda each: each.position)]
 
 

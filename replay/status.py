@@ -14,7 +14,7 @@ from upheld.projections.audits.evidence import samples_of
 from upheld.projections.audits.funded import EXTERNAL, AuditView
 from upheld.projections.observations import CLASH
 from upheld.projections.state import State
-from upheld.replay.wording import columns, counted, listed, moment, rounded, when
+from upheld.replay.wording import Readable, counted, listed, moment, rounded, sections, when
 
 Stage = Literal["revoked", "awaiting seed", "awaiting interval", "attested", "funded", "drawn"]
 
@@ -74,7 +74,7 @@ class GateStatus(Struct, frozen=True):
     responses: dict[str, int]
 
 
-class Status(Struct, frozen=True):
+class Status(Struct, Readable, frozen=True):
     position: int
     time: datetime
     ledger: str
@@ -97,9 +97,7 @@ class Status(Struct, frozen=True):
             + f", forked at event {listed(map(str, self.forks))}" * bool(self.forks),
             f"risk {rounded(self.risk_spent, 1)} spent, {rounded(self.risk_left, -1)} left of {rounded(self.risk)}",
         ]
-        for title, rows in self._sections().items():
-            lines += [title, columns(rows, "  ")] if rows else []
-        return "\n".join(lines)
+        return "\n".join([*lines, sections(self._sections(), most=1000)]).rstrip()
 
     def _sections(self) -> dict[str, Sequence[Sequence[str]]]:
         return {
@@ -186,7 +184,7 @@ def audit_status(state: State, audit: AuditView) -> AuditStatus:
     )
 
 
-def _channel_status(state: State, name: str) -> ChannelStatus:
+def channel_status(state: State, name: str) -> ChannelStatus:
     observations = state.observations(name)
     by_support = np.bincount(observations.dense_supports, minlength=len(observations.active))
     counts = by_support[observations.active].sum(), by_support[CLASH], np.count_nonzero(observations.unavailable)
@@ -204,7 +202,7 @@ def status_of(state: State) -> Status:
         state.forks,
         {name: population.size for name, population in state.populations.items()},
         [PremiseStatus(name, statement, name in state.revoked) for name, statement in state.premises.items()],
-        [_channel_status(state, name) for name in state.channels],
+        [channel_status(state, name) for name in state.channels],
         {name: state.supports(relation.premises) for name, relation in state.relations.items()},
         [
             ClaimStatus(

@@ -65,9 +65,7 @@ class _Seen(NamedTuple):
     outcome: Outcome
 
 
-def claim_history(
-    history: History, position: int, claims: Sequence[str], most: int | None = None
-) -> dict[str, list[Point]]:
+def claim_history(history: History, position: int, claims: Sequence[str], most: int | None = None) -> dict[str, Points]:
     """Each claim's changes up to the position, at command ends. With `most`, no more positions are examined."""
     walk, seen = Walk(history), dict[int, dict[str, _Seen]]()
 
@@ -92,22 +90,24 @@ def claim_history(
         examine(each.header.position for each in history.log.events(start, position) if each.header.ends_command)
     else:
         examine(_favoured(history, marks, start, position, most - most // 4))
-        for left in range(_ROUNDS, 0, -1):  # Each round walks forward once, where bisecting would replay again and again.
+        for left in range(
+            _ROUNDS, 0, -1
+        ):  # Each round walks forward once, where bisecting would replay again and again.
             gaps = [gap for gap in pairwise(sorted(seen)) if _flips(history, seen, *gap)]
             spare = -((len(seen) - most) // left)
-            gaps = _spread(gaps, spare)
+            gaps = spread(gaps, spare)
             examine(at for gap in gaps for at in _between(history, *gap, spare // len(gaps)))
     return {name: _points(history, name, seen) for name in claims}
 
 
-def _spread(items: Sequence[T], most: int) -> list[T]:
+def spread(items: Sequence[T], most: int) -> list[T]:
     count = max(0, min(most, len(items)))
     return [items[(place + 1) * len(items) // count - 1] for place in range(count)]
 
 
 def _between(history: History, start: int, end: int, most: int) -> set[int]:
     """Up to that many command ends, evenly spaced inside the gap."""
-    spaced = _spread(range(start + 1, end + 1), most + 1)[:-1]
+    spaced = spread(range(start + 1, end + 1), most + 1)[:-1]
     return {at for at in map(history.command_end, spaced) if at > start}
 
 
@@ -117,7 +117,7 @@ def _favoured(history: History, marks: list[Landmark], start: int, end: int, mos
     declared, recorded = ([each.after for each in marks if each.kind == kind] for kind in ("claim", "decision"))
     chosen = {end, *declared[: min(1, most - 1)]}
     for tier in (declared, [each.after for each in edits], recorded, [each.before for each in edits]):
-        chosen.update(_spread(sorted({at for at in tier if at > start} - chosen), (most - len(chosen)) // 2))
+        chosen.update(spread(sorted({at for at in tier if at > start} - chosen), (most - len(chosen)) // 2))
     return chosen | _between(history, start, end, most - len(chosen))
 
 

@@ -9,7 +9,6 @@ from msgspec import Struct
 from upheld.ledger.chain import Event, Log
 from upheld.ledger.checkpoint import Checkpoint, VerifierKey, checkpoint_body, origin_of
 from upheld.ledger.errors import Damaged, Refused
-from upheld.ledger.events import Cases
 from upheld.ledger.merkle import Frontier
 from upheld.projections.audits.funded import EXTERNAL
 from upheld.projections.fold import apply
@@ -125,14 +124,10 @@ class _Pass:
             layer = "rules"
             try:
                 body = None if event.stored_body is None else event.body()
-                check = checks.get(type(body))
-                if not isinstance(body, Cases):
-                    apply(state, header, body)
-                if check:
+                apply(state, header, body)
+                if check := checks.get(type(body)):
                     layer = check[0]
                     check[1](state, body)
-                    if isinstance(body, Cases):
-                        apply(state, header, body)
             except Refused as error:
                 failures[layer] = Damaged(str(error), layer, header.position)
             except Damaged as error:

@@ -5,7 +5,7 @@ the log still holds the event it ends in, so deleting or damaging one costs time
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -107,6 +107,22 @@ class View(Generic[V]):
             self._save_if_due(view)
         self._view = view
         return view
+
+    def reaching(self, position: int) -> V:
+        """For a view that only grows: the view at this position or a later one, so that the past replays nothing."""
+        if self._view is None or self._view.position < position:
+            return self.at(self._log.size())
+        self._save_if_due(self._view)
+        return self._view
+
+    def take(self, events: Sequence[Event]) -> None:
+        """Fold a small command that has just been written, which spares reading it back."""
+        if self._view and self._view.head == events[0].header.previous:
+            view, self._view = self._view, None
+            for event in events:
+                self._fold(view, event)
+                advance(view, event)
+            self._view = view
 
     def _snapshots(self) -> list[tuple[int, str]]:
         """Each snapshot's position and file name, latest first."""

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any
@@ -68,6 +68,15 @@ def columns(rows: Iterable[Sequence[object]], indent: str = "") -> str:
     cells = [[printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells)]
     return "\n".join((indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells)
+
+
+def sections(parts: Mapping[str, Sequence[Sequence[object]]], most: int = 12) -> str:
+    """Each title above its rows, aligned. A title with no rows is left out."""
+    lines = []
+    for title, rows in parts.items():
+        lines += [printable(title), columns(rows[:most], "  ")] if rows else []
+        lines += [f"  and {len(rows) - most:,} more; --json gives all"] * (len(rows) > most)
+    return "\n".join(lines)
 
 
 class Readable:

@@ -79,13 +79,12 @@ def _impact_text(changes: list[Any]) -> str:
 @with_ledger
 def diff(book: "Ledger", a: str, b: str | None) -> None:
     """Show what changed from A to B, each a position, a date or a time. B is now by default."""
-    difference = book.diff(a, b)
-    show_all([*difference, *difference.shifts], difference.__str__)
+    show(book.diff(a, b))
 
 
 @click.command()
 @click.argument("claim")
-@click.option("--most", type=int, metavar="N", help="Examine at most N positions of a long history.")
+@click.option("--most", default=2000, show_default=True, help="Of a longer history, examine this many positions.")
 @as_of_option
 @with_ledger
 def history(book: "Ledger", **options: Any) -> None:

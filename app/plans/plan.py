@@ -111,11 +111,11 @@ class Plan:
     def entries(self, table: str, kind: type[T]) -> Iterator[tuple[str, T]]:
         for name, entry in self.tables.get(table, {}).items():
             with self.at(f"{table}.{name}"):
-                converted = _converted(entry, kind)
-            yield name, converted
+                read = converted(entry, kind)
+            yield name, read
 
 
-def _converted(entry: object, kind: type[T]) -> T:
+def converted(entry: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(entry, kind, dec_hook=lambda _, value: rational(value, "a value"))
     except msgspec.ValidationError as error:
@@ -127,6 +127,15 @@ def _converted(entry: object, kind: type[T]) -> T:
         fields = getattr(kind, "__struct_fields__", ())
         keys = f"; it takes {', '.join(fields)}" if "unknown key" in problem and " - at " not in problem else ""
         raise InputError(problem.replace("`$.", "`") + keys) from None
+
+
+def level_text(value: object) -> str:
+    """A level or an action, which may be written as a number."""
+    if isinstance(value, Mapping | list) or value is None:
+        raise InputError("a level or an action is text or a number")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:f}" if isinstance(value, Decimal) else str(value).strip()
 
 
 def _filled(value: Any, variables: Mapping[str, object], depth: int = 0) -> Any:

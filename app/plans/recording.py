@@ -1,7 +1,5 @@
 """Recording a plan: an event for whatever the ledger does not say already."""
 
-from collections.abc import Mapping
-from decimal import Decimal
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
@@ -12,7 +10,7 @@ from upheld.gates.plan import GatePlan, gate_event
 from upheld.ledger import events
 from upheld.ledger.errors import InputError, Refused
 from upheld.plans.monitors import MonitorPlan, monitor_event
-from upheld.plans.plan import ChannelPlan, ClaimPlan, Plan, PopulationPlan, RelationPlan
+from upheld.plans.plan import ChannelPlan, ClaimPlan, Plan, PopulationPlan, RelationPlan, level_text
 from upheld.projections.channels import MAX_DECIMALS
 from upheld.projections.evaluation import Unreadable
 from upheld.projections.regions.links import Measure, link
@@ -120,7 +118,7 @@ def _channel_event(state: State, name: str, plan: ChannelPlan) -> events.Channel
     if wrong := (wanted - given) or (given - wanted - ({"decimals"} if plan.type == "number" else set())):
         raise InputError(f"a {plan.type} channel {'takes no' if wrong <= given else 'needs the'} key `{min(wrong)}`")
     if plan.range is None:
-        levels = tuple(map(_level, plan.levels if plan.levels is not None else (0, 1)))
+        levels = tuple(map(level_text, plan.levels if plan.levels is not None else (0, 1)))
         return events.Channel(name, population, plan.type, levels, 0, len(levels) - 1, 0)
     room = [places for places in range(MAX_DECIMALS + 1) if max(map(abs, plan.range)) * 10**places <= 10**18]
     decimals = min(DEFAULT_DECIMALS, max(room, default=0)) if plan.decimals is None else plan.decimals
@@ -130,18 +128,6 @@ def _channel_event(state: State, name: str, plan: ChannelPlan) -> events.Channel
     if low.denominator != 1 or high.denominator != 1:
         raise InputError(f"the ends of its range have more than its {decimals} decimals; raise `decimals`")
     return events.Channel(name, population, "number", (), int(low), int(high), decimals)
-
-
-def _level(value: object) -> str:
-    if isinstance(value, Mapping | list) or value is None:
-        raise InputError("a level is text or a number")
-    return (
-        str(value).lower()
-        if isinstance(value, bool)
-        else f"{value:f}"
-        if isinstance(value, Decimal)
-        else str(value).strip()
-    )
 
 
 def _relation_event(state: State, name: str, plan: RelationPlan) -> events.Relation:

@@ -25,8 +25,14 @@ LEFT, WIDTH = 0.07, 0.915
 _INK, _GREY, _BAND, _EDGE = "#1b2430", "#566070", "#d3e2f2", "#27588f"
 _VERDICTS = {"ADMIT": ("#17663f", "white"), "OPEN": ("#fdf0cf", "#6b4700"), "REFUTE": ("#a32222", "white")}
 _MARKS = {"revoke": "v", "retract": "v", "restore": "^"}
-_STYLE = {"svg.fonttype": "none", "font.size": 8.5, "axes.edgecolor": "#aab2bd", "xtick.color": _GREY, "ytick.color": _GREY}
-_LARGEST = 10**300
+_STYLE = {
+    "svg.fonttype": "none",
+    "font.size": 8.5,
+    "axes.edgecolor": "#aab2bd",
+    "xtick.color": _GREY,
+    "ytick.color": _GREY,
+}
+_LARGEST = Fraction(10**300)
 
 
 def chart(steps: Steps, claim: str, number: int) -> Markup:
@@ -44,7 +50,7 @@ def chart(steps: Steps, claim: str, number: int) -> Markup:
         figure.savefig(drawn := io.StringIO(), format="svg", transparent=True)
     body = drawn.getvalue().partition("</metadata>")[2]
     body = re.sub(r'<style.*?</style>|(?<=<g) id="[^"]*"|font-family: [^;"]*;? ?', "", body)
-    body = re.sub(r"\s+", " ", re.sub(r'(\.\d\d)\d+(?=[^<>]*>)', r"\1", body))
+    body = re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+(?=[^<>]*>)", r"\1", body))
     return Markup('<svg viewBox="0 0 720 147.6" aria-hidden="true">') + Markup(body)
 
 
@@ -80,7 +86,7 @@ def _draw_range(axes: Axes, standings: Sequence[Standing | None]) -> None:
     axes.set_ylim(bottom, top)
     across = np.repeat(np.arange(len(standings) + 1), 2)[1:-1]
     shown = [np.repeat(np.clip(each, 2 * bottom - top, 2 * top - bottom), 2) for each in (lows, highs)]
-    axes.fill_between(across, *shown, facecolor=_BAND, edgecolor=_EDGE, linewidth=1.1)
+    axes.fill_between(across, shown[0], shown[1], facecolor=_BAND, edgecolor=_EDGE, linewidth=1.1)
     axes.plot(across, np.repeat(thresholds, 2), color=_INK, linewidth=1.2, dashes=(4, 2.5))
     last = max(at for at, each in enumerate(standings) if each)
     label = f"threshold {thresholds[last]:.9g}"
@@ -89,7 +95,9 @@ def _draw_range(axes: Axes, standings: Sequence[Standing | None]) -> None:
         for end, start, stop in _runs([each[side] if out else None for each, out in zip(ends, beyond)]):
             if isinstance(end, Fraction) and stop - start >= len(standings) / 25:
                 text = f"{sign} to {rounded(end, 2 * side - 1, 3)}"[:16]
-                axes.text((start + stop) / 2, height, text, transform=axes.get_xaxis_transform(), ha="center", color=_EDGE)
+                axes.text(
+                    (start + stop) / 2, height, text, transform=axes.get_xaxis_transform(), ha="center", color=_EDGE
+                )
 
 
 def _runs(values: Sequence[object]) -> list[tuple[object, int, int]]:
@@ -127,4 +135,12 @@ def _label_steps(strip: Axes, entries: list[Entry]) -> None:
         entry, is_last = entries[step], step + 1 == len(entries)
         label = f"event {entry.position:,}\n{entry.time:{clock}}"
         is_tight = is_last and len(entries) > 12
-        strip.text(step + (1 if is_tight else 0.5), -0.25, label, ha="right" if is_tight else "center", va="top", color=_GREY, size=7.5)
+        strip.text(
+            step + (1 if is_tight else 0.5),
+            -0.25,
+            label,
+            ha="right" if is_tight else "center",
+            va="top",
+            color=_GREY,
+            size=7.5,
+        )

@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import numpy as np
-
 from upheld.ledger.receipts import Receipt
 from upheld.projections.gates.view import premises_of
 from upheld.projections.observations import CLASH
@@ -47,7 +45,11 @@ class Graph:
         evidence = [*_premises(state), *_observations(state), *_relations(state), *_audits(state)]
         held = [each.node for each in evidence if each.node.kind == "channel" and each.look.state == "live"]
         claims = [
-            _Found(Node("claim", name), Look(verdict, verdict), _used(state, receipts[name], held) if name in receipts else [])
+            _Found(
+                Node("claim", name),
+                Look(verdict, verdict),
+                _used(state, receipts[name], held) if name in receipts else [],
+            )
             for name, verdict in verdicts.items()
         ]
         used = set[tuple[Node, Node]]()
@@ -73,13 +75,14 @@ def _premises(state: State) -> Iterator[_Found]:
 def _observations(state: State) -> Iterator[_Found]:
     for name in state.channels:
         held = state.observations(name)
-        counts = sum(np.bincount(each, minlength=len(held.supports)) for each in (held.dense_supports, held.several[1]))
-        for code, count in enumerate(np.asarray(counts).tolist()):
+        for code, count in enumerate(held.counts().tolist()):
             if code > CLASH:
                 values = counted(count, "observation")
                 look = Look("live", values) if held.active[code] else Look("lost", f"LOST: {values}")
                 premises = held.supports[code]
-                yield _Found(Node("channel", name, premises), look if count else Look("lost", "RETRACTED"), _on(premises))
+                yield _Found(
+                    Node("channel", name, premises), look if count else Look("lost", "RETRACTED"), _on(premises)
+                )
 
 
 def _relations(state: State) -> Iterator[_Found]:
@@ -98,7 +101,9 @@ def _audits(state: State) -> Iterator[_Found]:
         elif status.drawn and not status.labelled and not state.supports(labels):
             look = Look("lost", f"LOST: labels of {status.drawn:,} drawn")
         else:
-            look = Look("live", f"{status.labelled:,} of {status.drawn:,} drawn labelled" if status.drawn else status.stage)
+            look = Look(
+                "live", f"{status.labelled:,} of {status.drawn:,} drawn labelled" if status.drawn else status.stage
+            )
         yield _Found(Node("audit", name), look, _on([*audit.definition.premises, *labels]))
 
 
@@ -109,7 +114,12 @@ def _used(state: State, receipt: Receipt, held: list[Node]) -> list[Node]:
     channels = {name for linked in groups for name in linked.channels}
     return [
         *(node for node in held if node.name in channels and trusted.issuperset(node.premises)),
-        *(Node("relation", each.name) for linked in groups for each in linked.relations if trusted.issuperset(each.premises)),
+        *(
+            Node("relation", each.name)
+            for linked in groups
+            for each in linked.relations
+            if trusted.issuperset(each.premises)
+        ),
         *(Node("audit", audit) for audit in receipt.audits),
         *_on(claim.requires),
     ]

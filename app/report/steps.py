@@ -12,7 +12,7 @@ from upheld.ledger.chain import Log
 from upheld.ledger.errors import Refused
 from upheld.projections.state import State
 from upheld.replay.decisions import decide
-from upheld.replay.entries import Entry, entries, entry_of
+from upheld.replay.entries import EDITS, Entry, entries, entry_of
 from upheld.replay.history import History
 from upheld.replay.landmarks import Walk
 from upheld.replay.progress import progress
@@ -23,7 +23,6 @@ from upheld.report.graph import Graph
 from upheld.report.tracks import Look, Track
 
 MOST_STEPS = 60
-_EDITS = frozenset({"revoke", "restore", "retract", "retire", "assign", "switch", "rotate", "adopt"})
 _REVISABLE = frozenset({"claim", "gate"})
 
 
@@ -55,9 +54,9 @@ def _survey(log: Log, position: int) -> tuple[list[Entry], list[int], list[int]]
     edits, ends, edited, declared = list[Entry](), list[int](), list[int](), set[str]()
     for event in progress(log.events(0, position), position, "reading", "events"):
         header = event.header
-        if header.kind in _EDITS or header.kind in _REVISABLE:
+        if header.kind in EDITS or header.kind in _REVISABLE:
             entry = entry_of(event, event.body())
-            if header.kind in _EDITS or entry.name in declared:
+            if header.kind in EDITS or entry.name in declared:
                 edits.append(entry)
             else:
                 declared.add(entry.name)

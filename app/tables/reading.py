@@ -3,7 +3,9 @@
 import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import polars as pl
 from blake3 import blake3
@@ -12,11 +14,20 @@ from upheld.ledger.errors import InputError
 from upheld.tables.delimited import read_delimited
 from upheld.tables.dialect import Dialect
 from upheld.tables.grid import Grid
-from upheld.tables.records import read_columns, read_json, read_object
+from upheld.tables.records import read_columns, read_json, read_object, read_rows
 from upheld.tables.table import Table
-from upheld.tables.text import decode_text, read_stored, unpack
+from upheld.tables.text import Stored, decode_text, read_stored, unpack
 
 _PLAIN = Dialect()
+
+
+class Documents(NamedTuple):
+    """The objects of a JSON file as they are, and the line or place of each."""
+
+    name: str
+    digest: bytes
+    rows: list[Any]
+    numbers: Sequence[int]
 
 
 def read_table(source: object, dialect: Dialect = _PLAIN, wanted: Sequence[str] = ()) -> Table:
@@ -25,11 +36,22 @@ def read_table(source: object, dialect: Dialect = _PLAIN, wanted: Sequence[str] 
     A file is recognised by its content. `wanted` names the columns that may be asked for: they help to find the header,
     the separator and the sheet, and need not be there.
     """
-    name = "table"
-    try:
-        if not isinstance(source, str | os.PathLike):
-            return Table(name, b"", read_object(source), dialect)
-        name, content = read_stored(source)
+    return flattened(read_source(source, dialect, wanted), dialect)
+
+
+def flattened(read: Table | Documents, dialect: Dialect) -> Table:
+    if isinstance(read, Table):
+        return read
+    with _naming(read.name):
+        return Table(read.name, read.digest, read_rows(read.name, read.rows, read.numbers), dialect)
+
+
+def read_source(source: object, dialect: Dialect, wanted: Sequence[str]) -> Table | Documents:
+    if not isinstance(source, str | os.PathLike | Stored):
+        with _naming("table"):
+            return Table("table", b"", read_object(source), dialect)
+    name, content = source if isinstance(source, Stored) else read_stored(source)
+    with _naming(name):
         digest = blake3(content).digest()
         content = unpack(name, content)
         if grid := _read_binary(name, content, dialect, wanted):
@@ -38,8 +60,14 @@ def read_table(source: object, dialect: Dialect = _PLAIN, wanted: Sequence[str] 
         del content
         text = _tidy(text)
         is_json = re.match(r'\s*(\{\s*["\'}]|\[\s*[\[{\]])', text)
-        grid = read_json(name, text, wanted) if is_json else read_delimited(name, text, dialect, wanted)
-        return Table(name, digest, grid, dialect)
+        read = read_json(name, text, wanted) if is_json else read_delimited(name, text, dialect, wanted)
+        return Table(name, digest, read, dialect) if isinstance(read, Grid) else Documents(name, digest, *read)
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
         raise InputError(f"{name} has values nested hundreds deep: flatten them") from None
     except UnicodeError as error:

@@ -45,8 +45,8 @@ def spell_floats(values: pl.Series) -> pl.Series:
     return values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
 
 
-def read_json(name: str, text: str, wanted: Sequence[str]) -> Grid:
-    """Read JSON Lines, an array of objects, an object that wraps one such array, or an object of columns."""
+def read_json(name: str, text: str, wanted: Sequence[str]) -> Grid | tuple[list[Any], Sequence[int]]:
+    """JSON Lines, an array of objects, or an object that wraps one, as rows and their numbers; or an object of columns."""
     decoder, documents, lines = json.JSONDecoder(), [], []
     offset, line, counted = 0, 1, 0
     while True:
@@ -66,12 +66,12 @@ def read_json(name: str, text: str, wanted: Sequence[str]) -> Grid:
     if len(documents) > 1:
         check_lines(name, text)
     elif isinstance(only := documents[0], list):
-        return read_rows(name, only)
+        return only, range(1, len(only) + 1)
     elif only and all(isinstance(value, list) and not _are_objects(value) for value in only.values()):
         return read_columns(name, only.items())
     elif not hits(list(only), wanted) and len(arrays := [value for value in only.values() if _are_objects(value)]) == 1:
-        return read_rows(name, arrays[0])
-    return Grid(read_rows(name, documents, lines).columns, np.array(lines))
+        return arrays[0], range(1, len(arrays[0]) + 1)
+    return documents, lines
 
 
 def _are_objects(value: object) -> bool:
@@ -91,7 +91,10 @@ def read_rows(name: str, rows: Sequence[object], lines: Sequence[int] = ()) -> G
                     raise InputError(f"{name} has over {MAX_RECORD_CELLS:,} cells: give all rows the same keys")
                 columns[path] = [None] * len(rows)
             columns[path][index] = value
-    return Grid([_from_values(".".join(path), values) for path, values in columns.items()], range(1, len(rows) + 1))
+    return Grid(
+        [_from_values(".".join(path), values) for path, values in columns.items()],
+        np.array(lines) if lines else range(1, len(rows) + 1),
+    )
 
 
 def _flatten(row: Mapping[Any, object], above: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], object]]:

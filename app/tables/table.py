@@ -64,6 +64,16 @@ class Table:
         self._refuse(ids.str.contains("\0", literal=True), ids, label, "holds a NUL; take it out of the id")
         return ids.alias("id")
 
+    def id_codes(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
+        """The distinct ids in order of first appearance, and each row's index among them."""
+        ids = self.ids([column])
+        runs = ids.rle_id().to_numpy().astype(np.int64)
+        if len(ids) and runs[-1] < len(ids) // 2:  # Rows of one id mostly stand together, which spares hashing each.
+            distinct, codes = _encode(ids.gather(np.flatnonzero(np.diff(runs, prepend=-1))))
+            return distinct.to_list(), codes[runs]
+        distinct, codes = _encode(ids)
+        return distinct.to_list(), codes
+
     def levels(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
         """The distinct texts in order of first appearance, and each row's index among them, -1 for a blank."""
         found = self._find(column)

@@ -6,11 +6,17 @@ import os
 import sys
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 from upheld.ledger.errors import InputError
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_LINE_CHARACTERS = 1 << 20
+
+
+class Stored(NamedTuple):
+    name: str
+    content: bytes
 
 
 def decode_text(data: bytes) -> str:
@@ -28,13 +34,13 @@ def read_bytes(source: str | os.PathLike[str]) -> tuple[str, bytes]:
     return name, unpack(name, stored)
 
 
-def read_stored(source: str | os.PathLike[str]) -> tuple[str, bytes]:
+def read_stored(source: str | os.PathLike[str]) -> Stored:
     """The name and the bytes of a file as they are stored."""
     if os.fspath(source) == "-":
-        return "standard input", sys.stdin.buffer.read()
+        return Stored("standard input", sys.stdin.buffer.read())
     path = Path(source)
     try:
-        return path.name, path.read_bytes()
+        return Stored(path.name, path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}; check the path") from None
 

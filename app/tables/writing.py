@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from upheld.ledger.errors import InputError
+from upheld.ledger.files import new_file, require_free
 from upheld.tables.records import spell
 
 MAX_SHEET_ROWS = 1_048_576
@@ -32,17 +33,20 @@ def write_table(path: str | os.PathLike[str], columns: _Columns, force: bool = F
     if os.fspath(path) == "-":
         sys.stdout.write(_delimited(columns, ","))
         return
-    encode = _FORMATS.get(Path(path).suffix.lower())
-    if encode is None:
-        raise InputError(f"cannot tell the format of {path}: end its name in one of {', '.join(_FORMATS)}")
-    content = encode(columns)
-    try:
-        with open(path, "wb" if force else "xb") as file:
-            file.write(content)
-    except FileExistsError:
-        raise InputError(f"{path} exists: choose another name, or give --force to overwrite it") from None
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    require_writable(path, force)
+    content = _FORMATS[Path(path).suffix.lower()](columns)
+    with new_file(Path(path), force, durable=False) as file:
+        file.write(content)
+
+
+def require_writable(path: str | os.PathLike[str], force: bool) -> None:
+    """Refuse early a table that could not be written."""
+    if os.fspath(path) != "-":
+        if Path(path).suffix.lower() not in _FORMATS:
+            raise InputError(f"cannot tell the format of {path}: end its name in one of {', '.join(_FORMATS)}")
+        if not os.access(Path(path).absolute().parent, os.W_OK):
+            raise InputError(f"cannot write {path}: its folder does not exist, or is read-only")
+        require_free(Path(path), force)
 
 
 def _native(value: object) -> object:

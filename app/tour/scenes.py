@@ -92,6 +92,9 @@ def _release(stage: Stage) -> None:
         "A gate releases a reading only while v2-error stands at ADMIT, and only if two origins back it. Three models "
         "share camera A, so they are one origin. A fourth model reads camera B."
     )
+    stage.run("declare gate.toml")
+    stage.run("gate read-digit cases.csv")
+    stage.say("The last reading is an error that camera A's three models share. Three votes to one did not release it.")
 
 
 def _revoke(stage: Stage) -> None:
@@ -99,6 +102,9 @@ def _revoke(stage: Stage) -> None:
     stage.say("Suppose the vendor turns out to have seen the model's answers. All that rested on its labels reopens.")
     stage.run('revoke vendor-a --reason "the vendor saw the answers of v1"')
     stage.run("check v2-error --record", _OPEN)
+    stage.say("The gate now holds new cases, and the ledger lists what was decided on those labels.")
+    stage.run("gate read-digit later.csv")
+    stage.run("impact")
 
 
 def _look_back(stage: Stage, admitted: int, key: str) -> None:
@@ -108,6 +114,7 @@ def _look_back(stage: Stage, admitted: int, key: str) -> None:
     stage.say("With one file and the public key, an auditor replays it all offline. An inspector gets one page.")
     stage.run(f"export -o {BUNDLE}")
     stage.run(f'verify {BUNDLE} --key "$(upheld key)"', key=key)
+    stage.run(f"report -o {REPORT}")
 
 
 def _suggest(stage: Stage, folder: Path) -> None:

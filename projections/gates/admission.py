@@ -1,6 +1,6 @@
 """Typed admission: which of a gate's ordered rules each fused case fails first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import assert_never
 
@@ -14,8 +14,8 @@ from upheld.projections.gates.context import is_set, number, spelled
 from upheld.projections.gates.fusion import WHOLE, Fusion, scores
 
 
-def first_failures(fusion: Fusion, unmet: Sequence[str]) -> Array:
-    """The index of each case's first failing rule, or -1. `unmet` names the requirements that do not hold."""
+def first_failures(fusion: Fusion, unmet: bool | Array) -> Array:
+    """The index of each case's first failing rule, or -1. `unmet` says whether a requirement does not hold."""
     ordered = fusion.policy.gate.rules
     first = np.full(len(fusion.actions), -1)
     for index in reversed(range(len(ordered))):
@@ -23,7 +23,13 @@ def first_failures(fusion: Fusion, unmet: Sequence[str]) -> Array:
     return first
 
 
-def fails(rule: rules.Rule, fusion: Fusion, unmet: Sequence[str]) -> Array:
+def fails_besides_threshold(fusion: Fusion, unmet: bool) -> Array:
+    """The cases that no threshold would admit."""
+    others = [fails(rule, fusion, unmet) for rule in fusion.policy.gate.rules if not isinstance(rule, rules.Score)]
+    return np.asarray(np.any([*others, under_min_posterior(fusion, fusion.budget)], axis=0))
+
+
+def fails(rule: rules.Rule, fusion: Fusion, unmet: bool | Array) -> Array:
     failed: Array
     match rule:
         case rules.Validity():
@@ -33,7 +39,7 @@ def fails(rule: rules.Rule, fusion: Fusion, unmet: Sequence[str]) -> Array:
             if fusion.policy.gate.min_posterior:
                 failed |= under_min_posterior(fusion, fusion.budget)
         case rules.Requires():
-            failed = np.full(len(fusion.actions), bool(unmet))
+            failed = np.full(len(fusion.actions), unmet)
         case rules.Origins():
             failed = backing_origins(fusion) < fusion.policy.gate.min_origins
         case rules.Dissent():

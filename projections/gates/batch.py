@@ -1,16 +1,19 @@
 """Cases and their opinions in columns: the form that readers give, fusion takes and events store."""
 
 from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from upheld.ledger.columns import Array, checked_length, pack, unpack
 from upheld.ledger.errors import Refused
 from upheld.ledger.events import Context, Gate, Opinions
 from upheld.projections.gates.context import spelled
 from upheld.projections.gates.limits import MAX_BLOCK_CELLS, MAX_OPINIONS
+from upheld.projections.grouping import spans
 
 PROBABILITIES, VOTE, EVIDENCE, MISSING, UNREADABLE = range(5)
 QUALITY, CONFLICT, VALUES = 0, 1, slice(2, None)
@@ -45,7 +48,7 @@ class Batch(Struct, frozen=True, eq=False):
     def take(self, cases: Array) -> "Batch":
         """These cases, in this order, with only the names that they use."""
         starts = np.cumsum(self.counts) - self.counts
-        return self._taken(cases, spans(starts[cases], self.counts[cases]))
+        return self.picked(cases, spans(starts[cases], self.counts[cases]))
 
     def blocks(self, gate: Gate) -> Iterator["Batch"]:
         """Consecutive parts, each small enough for one event and for the processor's cache."""
@@ -55,10 +58,11 @@ class Batch(Struct, frozen=True, eq=False):
         cells, ends = np.cumsum(_cells(gate, self.counts)), np.cumsum(self.counts)
         cells += np.searchsorted(self.link_opinions, ends)
         cuts = [0, *(np.flatnonzero(np.diff(cells // _BLOCK_CELLS)) + 1).tolist(), len(self)] if len(self) else []
-        for start, stop in zip(cuts, cuts[1:]):
-            yield self._taken(np.arange(start, stop), np.arange(ends[start] - self.counts[start], ends[stop - 1]))
+        for start, stop in pairwise(cuts):
+            yield self.picked(np.arange(start, stop), np.arange(ends[start] - self.counts[start], ends[stop - 1]))
 
-    def _taken(self, cases: Array, opinions: Array) -> "Batch":
+    def picked(self, cases: Array, opinions: Array) -> "Batch":
+        """These cases, whose opinions, in order, are these."""
         links = link_opinions = opinions[:0]
         if len(self.link_opinions):
             first = np.searchsorted(self.link_opinions, opinions)
@@ -77,6 +81,18 @@ class Batch(Struct, frozen=True, eq=False):
             _picked(self.contexts, opinions),
             _picked(self.verbatim, opinions),
         )
+
+    def with_parents(self, source: str, parents: Sequence[str], cases: Array) -> "Batch":
+        """The same, but in the marked cases the source names these parents and no others."""
+        if source not in self.source_names:
+            return self
+        marked = (self.sources == self.source_names.index(source)) & cases[self.opinion_cases()]
+        kept, rows = ~marked[self.link_opinions], np.flatnonzero(marked)
+        given = np.tile(np.arange(len(parents)), len(rows))
+        names, codes = _merged([(self.parent_names, self.link_parents[kept]), (parents, given)])
+        opinions = np.append(self.link_opinions[kept], np.repeat(rows, len(parents)))
+        order = np.argsort(opinions, kind="stable")
+        return replace(self, parent_names=names, link_opinions=opinions[order], link_parents=codes[order])
 
     def stored(self) -> Opinions:
         return Opinions(
@@ -159,10 +175,36 @@ def load(gate: Gate, stored: Opinions) -> Batch:
     )
 
 
-def spans(starts: Array, counts: Array) -> Array:
-    """The ranges of these starts and lengths, end to end."""
-    offsets: Array = np.repeat(starts - (np.cumsum(counts) - counts), counts)
-    return offsets + np.arange(len(offsets))
+def joined(batches: Sequence[Batch]) -> Batch:
+    """The cases of all the batches, one after another."""
+    if len(batches) == 1:
+        return batches[0]
+    cases = np.cumsum([0, *map(len, batches)]).tolist()
+    opinions = np.cumsum([0, *(len(each.forms) for each in batches)]).tolist()
+    parent_names, parents = _merged([(each.parent_names, each.link_parents) for each in batches])
+    return Batch(
+        [name for each in batches for name in each.ids],
+        np.concatenate([each.counts for each in batches]),
+        *_merged([(each.source_names, each.sources) for each in batches]),
+        np.concatenate([each.forms for each in batches]),
+        np.concatenate([each.numbers for each in batches], axis=1),
+        parent_names,
+        np.concatenate([each.link_opinions + start for each, start in zip(batches, opinions)]),
+        parents,
+        _shifted([each.case_contexts for each in batches], cases),
+        _shifted([each.contexts for each in batches], opinions),
+        _shifted([each.verbatim for each in batches], opinions),
+    )
+
+
+def _merged(parts: Sequence[tuple[Sequence[str], Array]]) -> tuple[list[str], Array]:
+    index: dict[str, int] = {}
+    tables = [np.array([index.setdefault(name, len(index)) for name in names], dtype=np.int64) for names, _ in parts]
+    return list(index), np.concatenate([table[codes] for table, (_, codes) in zip(tables, parts)])
+
+
+def _shifted(parts: Sequence[dict[int, _Value]], starts: Sequence[int]) -> dict[int, _Value]:
+    return {start + at: value for part, start in zip(parts, starts) for at, value in part.items()}
 
 
 def _cells(gate: Gate, counts: Array) -> Array:

@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError, Refused
-from upheld.projections.gates.batch import MISSING, Batch, spans
+from upheld.projections.gates.batch import MISSING, Batch
 from upheld.projections.gates.policy import Policy
+from upheld.projections.grouping import spans
 
 Counting: TypeAlias = Literal["separate", "merged"] | Mapping[str, int] | None
 """A partition in place of the provenance: every opinion apart, all together, or each source's group."""

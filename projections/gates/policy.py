@@ -44,12 +44,9 @@ class Policy:
         return self.declared.get(name) or Source(name, (), (), self.gate.scale, name, True)
 
 
-def policy_of(gate: Gate, assigned: Mapping[str, Assignment], revoked: tuple[str, ...]) -> Policy:
-    return _policy(gate, tuple(assigned.values()), revoked)
-
-
 @lru_cache(maxsize=64)
-def _policy(gate: Gate, assigned: tuple[Assignment, ...], revoked: tuple[str, ...]) -> Policy:
+def policy_of(gate: Gate, assigned: tuple[Assignment, ...], revoked: tuple[str, ...]) -> Policy:
+    """Of several assignments to one source, the last counts."""
     return Policy(gate, {each.source: each.parents for each in assigned}, revoked)
 
 

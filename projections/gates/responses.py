@@ -3,15 +3,16 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import overload
 
 import numpy as np
 from msgspec import Struct
 
 from upheld.ledger.columns import Array
+from upheld.ledger.errors import AmbiguousTruth
 from upheld.projections.gates.fusion import Fusion, posteriors, scores
-from upheld.projections.gates.view import ANSWERS, Answer
+from upheld.projections.gates.view import Answer
 
 
 class Response(Struct, frozen=True, gc=False):
@@ -27,7 +28,7 @@ class Response(Struct, frozen=True, gc=False):
     rule: str | None
 
     def __bool__(self) -> bool:
-        raise TypeError('a response is neither true nor false: test `.response == "admit"`')
+        raise AmbiguousTruth('a response is neither true nor false: test `.response == "admit"`')
 
 
 class Decided:
@@ -50,7 +51,7 @@ class Decided:
         first, *after = case_origins[case : case + 2].tolist()
         cuts = origin_slots[first : after[0] + 1].tolist() if after else [*origin_slots[first:].tolist(), len(sources)]
         members = [names[source] for source in sources[cuts[0] : cuts[-1]].tolist()]
-        groups = (sorted(set(members[start - cuts[0] : stop - cuts[0]])) for start, stop in zip(cuts, cuts[1:]))
+        groups = (sorted(set(members[start - cuts[0] : stop - cuts[0]])) for start, stop in pairwise(cuts))
         return sorted(group for group in groups if group != [""])
 
     def response(self, case: int) -> Response:
@@ -92,23 +93,17 @@ class Responses(Sequence[Response]):
     def __iter__(self) -> Iterator[Response]:
         return map(self._at, self._order)
 
-    def __add__(self, other: Sequence[Response]) -> list[Response]:
-        return [*self, *other]
-
-    def __radd__(self, other: Sequence[Response]) -> list[Response]:
-        return [*other, *self]
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return repr(list(self)) if len(self) <= 10 else f"<{len(self):,} responses: {self.counts()}>"
+        return f"<{len(self):,} responses>"
 
-    def counts(self) -> dict[Answer, int]:
-        """How many cases got each response."""
-        codes = [np.array([ANSWERS.index(each) for each in part.policy.answers])[part.rules] for part in self._parts]
-        picked = np.concatenate([np.zeros(0, dtype=np.int64), *codes])[np.array(self._order, dtype=np.int64)]
-        return dict(zip(ANSWERS, np.bincount(picked, minlength=len(ANSWERS)).tolist()))
+    def columns(self) -> dict[str, list[object]]:
+        rows = [(each.case, each.response, each.action, each.score, each.rule, each.origins) for each in self]
+        names = ("case", "response", "action", "score", "rule")
+        found: dict[str, list[object]] = {name: [row[at] for row in rows] for at, name in enumerate(names)}
+        return found | {"origins": ["|".join(map(",".join, row[-1])) for row in rows]}
 
     def _at(self, number: int) -> Response:
         part = bisect_right(self._starts, number) - 1

@@ -18,16 +18,15 @@ class Revision(Struct, frozen=True):
 
 
 class Assignment(Struct, frozen=True):
-    """Parents in place of a source's declared ones, until the revision at `ended` declares others."""
+    """Parents in place of a source's declared ones. A revision that declares others is an assignment too."""
 
     position: int
     source: str
     parents: tuple[str, ...]
-    ended: int | None = None
 
 
 class Correction(Struct, frozen=True):
-    """Parents in place of those that a source gave in some recorded cases."""
+    """Parents in place of those that a source gave in these earlier cases, or with none listed, in all of them."""
 
     position: int
     source: str
@@ -57,10 +56,9 @@ class GateView(Struct):
     def definition_at(self, position: int) -> Gate:
         return next(each.definition for each in reversed(self.revisions) if each.position <= position)
 
-    def assigned_at(self, position: int) -> dict[str, Assignment]:
+    def assigned_at(self, position: int) -> tuple[Assignment, ...]:
         """The assignment in force for each source that has one."""
-        latest = {each.source: each for each in self.assignments if each.position <= position}
-        return {source: each for source, each in latest.items() if each.ended is None or each.ended > position}
+        return tuple({each.source: each for each in self.assignments if each.position <= position}.values())
 
 
 @lru_cache(maxsize=256)

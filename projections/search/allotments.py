@@ -38,7 +38,7 @@ def _gains(choices: Choices, objective: Sequence[Fraction]) -> list[int]:
 def best_shares(choices: Choices, clusters: Sequence[Cluster], objective: Sequence[Fraction]) -> Shares | None:
     """Those that fit the intervals and make the weighted sum of the first measures greatest. None if none are found."""
     gains, aims, width = _gains(choices, objective), list(range(len(objective))), choices.moves.shape[1]
-    codes, mixtures = scores(choices.moves[:, :, aims], gains).argmax(axis=1), []
+    codes, mixtures = scores(choices.moves[:, :, aims], gains).argmax(axis=1), list[list[Fraction]]()
     for cluster in clusters:
         if any(low > high for low, high in zip(cluster.lows, cluster.highs)):
             return None

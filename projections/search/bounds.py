@@ -96,9 +96,8 @@ def maximise(
 
 
 def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array, Array]:
-    """The columns of `values` are the objective's measures, then the cluster's. Also gives the groups' sums and codes."""
-    aims, is_split = len(gains), len(values) <= FEW_CELLS
-    groups = _first_groups(values, gains, cluster)
+    """The columns of `values` are the objective's measures, then the cluster's. Also gives groups' sums and codes."""
+    groups, is_split = _first_groups(values, gains, cluster), len(values) <= FEW_CELLS
     for _ in range(MAX_ROUNDS):
         program, codes = groups.program(gains, cluster), groups.codes
         sums, proposal = groups.sums, propose(program) if is_large(program) else None

@@ -23,7 +23,7 @@ class Model(Mapping[str, Any]):
                 "a model takes claims or statistics of one population; name at least one, or make one for each"
             )
         parts = {name: _parts(state, name, claim) for name, claim in statistics.items()}
-        scope = WholeScope(state, *populations, [part for each in parts.values() for part in each])
+        scope = WholeScope(state, populations.pop(), [part for each in parts.values() for part in each])
         region = scope.region()
         if region.conflicted:
             raise Refused("the evidence on these channels is in conflict; `upheld explain` names it")

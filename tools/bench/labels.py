@@ -61,7 +61,9 @@ def untuned_tasks(data: Path) -> Iterator[Task]:
     """Populations that had no part in choosing the default method's constants."""
     for name, size, errors, threshold in [("Rare errors", 20_000, 100, "0.01"), ("A million", 10**6, 30_000, "0.05")]:
         values = [1] * errors + [0] * (size - errors)
-        yield Task(f"{name}, {errors / size:g}", f"mean(y) <= {threshold}", errors <= Fraction(threshold) * size, values)
+        yield Task(
+            f"{name}, {errors / size:g}", f"mean(y) <= {threshold}", errors <= Fraction(threshold) * size, values
+        )
     adult = records.adult(data)
     rich, first, shrunk = adult.rich == 1, adult.models["logistic"], adult.models["shrunk"]
     on_adult = partial(Task, values=adult.rich.tolist(), attributes={**adult.models, "sex": adult.sex})

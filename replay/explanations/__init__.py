@@ -1,0 +1,1 @@
+"""Why a claim, a case or an event stands as it does."""
