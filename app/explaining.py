@@ -84,7 +84,7 @@ class Explaining(Handle):
     def view(
         self, name: str, *, of: str | None = None, output: Location | None = None, force: bool = False
     ) -> ViewTable:
-        """A table of observations, premises, audits, draws, budget, decisions or cases; with `of`, of that one alone."""
+        """A table of observations, premises, audits, draws, budget, decisions or cases. `of` picks one name's rows."""
         from upheld.replay.tables import view_table
 
         with self._reading() as state:

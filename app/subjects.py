@@ -50,6 +50,7 @@ def subjects_of(
             raise InputError(
                 f"{table.name} has {len(table):,} rows for {size:,} subjects; name its id column with --id"
             )
+        _require_no_ids(ids_of(history, state, population), table, own)
         return np.arange(size)
     ids = table.ids(columns or (table.columns if len(table.columns) == 1 else own or [DEFAULT_ID]))
     subjects = ids_of(history, state, population).find(ids)
@@ -58,6 +59,16 @@ def subjects_of(
         place = table.place(row, "+".join(columns) or None)
         raise InputError(f"{place}: {ids[row]!r} is no subject of {population!r}; {_hint(history, state, population)}")
     return subjects
+
+
+def _require_no_ids(known: IdTable, table: "Table", own: Sequence[str]) -> None:
+    """Matching by row would misread a table whose ids, under another header, are in another order."""
+    for column in table.columns if own and len(table) > 1 else ():
+        cells = table.text(column).fill_null("")
+        if known.find([cells[0], cells[-1]]).min() >= 0:
+            subjects = known.find(cells)
+            if np.array_equal(np.sort(subjects), np.arange(len(cells))) and (np.diff(subjects) < 0).any():
+                raise InputError(f"{table.name}: column {column!r} holds ids; name the id column with --id")
 
 
 def _hint(history: History, state: State, population: str) -> str:

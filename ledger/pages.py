@@ -104,7 +104,7 @@ class Pages:
         return page, [nodes[start] for start in starts]
 
     def check_for_append(self) -> None:
-        """Check the path to the last key and the whole list of free pages, and that together they account for the file."""
+        """Check the path to the last key and the list of free pages, and that together they account for the file."""
         taken, number, floor = [], self._main.root, b""
         for depth in range(1, self._main.depth + 1):
             taken.append(number)

@@ -3,22 +3,29 @@
 import json
 import os
 import shlex
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 
+def lacking(reason):
+    """CI sets UPHELD_REQUIRE_ALL, so that nothing is skipped there."""
+    (pytest.fail if os.environ.get("UPHELD_REQUIRE_ALL") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def data() -> Path:
     """The folder of public data sets, which are not part of the repository."""
     folder = Path(os.environ.get("UPHELD_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
-    if not folder.is_dir():
-        reason = f"no public data at {folder}: set UPHELD_DATA to its folder"
-        if os.environ.get("UPHELD_REQUIRE_DATA"):
-            pytest.fail(reason)
-        pytest.skip(reason)
-    return folder
+    return folder if folder.is_dir() else lacking(f"no public data at {folder}: set UPHELD_DATA to its folder")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program that a test drives."""
+    return lambda name: shutil.which(name) or lacking(f"{name} is not installed")
 
 
 @pytest.fixture(autouse=True)

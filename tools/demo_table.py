@@ -58,7 +58,7 @@ def main() -> None:
     write("predictions.csv", ["image", "v1", "v2"], zip(images, votes["v1"], votes["v2"]))
     write("answers.csv", ["image", "label"], zip(images, truth))
 
-    # The gate's cases are picked to make its point: most are agreed by all, one is an error that camera A's models share.
+    # The gate's cases are picked to make its point: all agree on most, and one is an error of camera A's models.
     alike = (votes["v1"] == votes["v2"]) & (votes["v2"] == votes["trees"])
     sure = np.min([outputs[name].max(axis=1) for name in ("v1", "v2", "trees")], axis=0)
     agreed = np.flatnonzero(alike & (votes["neighbours"] == votes["v2"]) & (sure > 0.6))

@@ -88,9 +88,6 @@ def _draw_range(axes: Axes, standings: Sequence[Standing | None]) -> None:
     shown = [np.repeat(np.clip(each, 2 * bottom - top, 2 * top - bottom), 2) for each in (lows, highs)]
     axes.fill_between(across, shown[0], shown[1], facecolor=_BAND, edgecolor=_EDGE, linewidth=1.1)
     axes.plot(across, np.repeat(thresholds, 2), color=_INK, linewidth=1.2, dashes=(4, 2.5))
-    last = max(at for at, each in enumerate(standings) if each)
-    label = f"threshold {thresholds[last]:.9g}"
-    axes.annotate(label, (last + 1, thresholds[last]), (-3, 3), textcoords="offset points", ha="right", color=_INK)
     for side, beyond, height, sign in ((0, lows < bottom, 0.04, "↓"), (1, highs > top, 0.87, "↑")):
         for end, start, stop in _runs([each[side] if out else None for each, out in zip(ends, beyond)]):
             if isinstance(end, Fraction) and stop - start >= len(standings) / 25:

@@ -1,6 +1,7 @@
 """The graph in columns: which nodes fit on a page, in what order, and the curves between them."""
 
 from collections import defaultdict
+from itertools import pairwise
 from statistics import fmean
 
 from msgspec import Struct
@@ -66,7 +67,7 @@ def lay_out(graph: Graph) -> Figure:
     }
     before = defaultdict(list, {(COLUMNS[node.kind], node): list[tuple[int, Node]]() for node in nodes})
     for route in routes.values():
-        for earlier, later in zip(route, route[1:]):
+        for earlier, later in pairwise(route):
             before[later].append(earlier)
 
     middles: dict[tuple[int, Node], float] = {}
@@ -87,7 +88,7 @@ def lay_out(graph: Graph) -> Figure:
         points = [(slot[0] * pitch, height / 2 + middles[slot]) for slot in route]
         bends = [
             f"C{(x + width + to_x) / 2:.0f} {y:.0f} {(x + width + to_x) / 2:.0f} {to_y:.0f} {to_x:.0f} {to_y:.0f}"
-            for (x, y), (to_x, to_y) in zip(points, points[1:])
+            for (x, y), (to_x, to_y) in pairwise(points)
         ]
         return f"M{points[0][0] + width:.0f} {points[0][1]:.0f}" + f"h{width:.0f}".join(bends)
 

@@ -46,7 +46,7 @@ def spell_floats(values: pl.Series) -> pl.Series:
 
 
 def read_json(name: str, text: str, wanted: Sequence[str]) -> Grid | tuple[list[Any], Sequence[int]]:
-    """JSON Lines, an array of objects, or an object that wraps one, as rows and their numbers; or an object of columns."""
+    """Rows and their numbers, from JSON Lines or an array of objects, bare or wrapped; or an object of columns."""
     decoder, documents, lines = json.JSONDecoder(), [], []
     offset, line, counted = 0, 1, 0
     while True:

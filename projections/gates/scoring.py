@@ -1,4 +1,4 @@
-"""How good fused opinions turn out to be, given true answers (PACT's Eqs. 11, 12 and 24). Floats; it decides nothing."""
+"""How good fused opinions are, given true answers (PACT's Eqs. 11, 12 and 24). Floats; it decides nothing."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple

@@ -14,7 +14,7 @@ from upheld.projections.state import State
 
 
 class Model(Mapping[str, Any]):
-    """Each statistic as a cvxpy expression. Under `constraints`, they take together the values that the evidence allows."""
+    """Each statistic as a cvxpy expression. Under `constraints`, they take the values that the evidence allows."""
 
     def __init__(self, state: State, statistics: Mapping[str, Claim]) -> None:
         populations = {each.population for each in statistics.values()}

@@ -1,6 +1,6 @@
 """Worlds: a value for every subject in every channel linked to a claim, which fits all the active evidence.
 
-The exact linear program gives a relaxed world, in which a few cells mix their options. Rounding, and then cvxpy, propose
+The exact linear program gives a relaxed world, in which a few cells mix their options. Rounding, then cvxpy, propose
 whole numbers near it. A proposal counts only once its values, taken as observed, pass every check in exact arithmetic.
 """
 

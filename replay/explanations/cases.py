@@ -91,7 +91,8 @@ class CaseExplanation(Struct, Readable, frozen=True):
             ],
             "Repetition added nothing": [
                 (
-                    f"{counted(self.supporting_outputs, 'output')} support the action, from {counted(self.supporting_origins, 'origin')}",
+                    f"the action has the support of {counted(self.supporting_outputs, 'output')}, "
+                    f"from {counted(self.supporting_origins, 'origin')}",
                 ),
                 (f"the budget is {kept:.4g}; counting every output would have made it {offered:.4g}",),
             ],

@@ -101,7 +101,7 @@ class ClaimExplanation(Struct, Readable, frozen=True):
         parts["Or, at no label"] = [
             (f"restoring {each.name}, if it is sound after all, gives {each.if_restored}",) for each in restoring
         ]
-        scope = f"A claim covers the {counted(self.subjects, 'subject')} on record, and no later ones. A monitor watches those."
+        scope = f"A claim covers the {counted(self.subjects, 'subject')} on record. A monitor watches later ones."
         return f"{sections(parts)}\n{scope}"
 
 

@@ -3,7 +3,6 @@
 Every channel has a few values, so a subject's possibilities can be listed one by one with Python's own `eval`.
 """
 
-import itertools
 import random
 from fractions import Fraction
 
@@ -76,11 +75,11 @@ class World:
         )
 
     def _true_values(self, attributes):
-        for tries in itertools.count(1):
+        for _ in range(10**6):
             values = {name: self.random.choice(domain) for name, domain in DOMAINS.items()}
             if all(value(test, values | attributes) for _, test in self.relations):
                 return values
-            assert tries < 10**6
+        raise AssertionError("no values fit these relations")
 
     def mean(self, claim):
         expression, condition = self.claims[claim]

@@ -114,7 +114,7 @@ def overlapping(path: Path, size: int, audits: int = 16) -> Program:
 
 
 def first_decision(path: Path) -> float:
-    """The ledger is open and its events are read, as the program's matrices are built; no cell or interval exists yet."""
+    """The ledger is open and its events are read, as the program's matrices are; no cell or interval exists yet."""
     with upheld.open(path) as book:
         book.key()
         return seconds(lambda: book.check("claim"))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -89,12 +90,12 @@ def bulk(folder: Path) -> Iterator[Ratio]:
     ):
         with upheld.open(folder / name) as book:
             book.export(bundle := folder / f"{name}.upheld")
-            (taken,) = in_turn(3, lambda b=bundle, key=book.key(): seconds(lambda: upheld.verify(b, key=key)))
+            (taken,) = in_turn(3, partial(seconds, partial(upheld.verify, bundle, key=book.key())))
         yield Ratio(work, "eventsourcing's unverified replay", taken, replay, target)
 
 
 def small_events(path: Path, total: int, subjects: int = 10**4) -> None:
-    """Single observations, retractions, revocations and restorations, each a command, made with few syncs to save time."""
+    """Single observations, retractions, revocations and restorations, each a command, but written with few syncs."""
     _ledger(path, [f"s{at}" for at in range(subjects)]).close()
     random, history = np.random.default_rng(total), open_history(path)
     assert history.store is not None

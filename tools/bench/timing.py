@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 class Ratio(NamedTuple):
-    """`ours` and `theirs` are in one unit. With `at_most` the target bounds ours/theirs; else theirs/ours must reach it."""
+    """With `at_most` the target bounds ours/theirs; else theirs/ours must reach it."""
 
     work: str
     against: str

@@ -19,7 +19,7 @@ class Run(Struct, frozen=True):
 
 
 class Figure(Struct, frozen=True):
-    """The paper's figure beside ours. One that `DIFFERS` fails the run; one that is `reported` is not meant to agree."""
+    """The paper's figure beside ours. One that `DIFFERS` fails the run; a `reported` one need not agree."""
 
     name: str
     paper: str

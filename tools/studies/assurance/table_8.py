@@ -94,8 +94,8 @@ def _plan(row: Row) -> dict[str, Any]:
 def labels_bought(row: Row, method: str, retain: bool, seed: int) -> tuple[int, bool]:
     """The new labels, and whether the verdict is right.
 
-    Both arms must meet the target values in one order, though upheld shuffles each arm's own subjects. Subjects that are
-    still unknown are interchangeable, so the oracle hands out their values in the shared order, whoever is drawn.
+    Both arms must meet the target values in one order, though upheld shuffles each arm's own subjects. Unknown
+    subjects are interchangeable, so the oracle hands out their values in the shared order, whoever is drawn.
     """
     targets, size = row.targets, row.source.size
     with scratch_ledger(_plan(row)) as book:
