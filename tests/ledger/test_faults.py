@@ -77,7 +77,7 @@ def test_a_parent_and_its_forks_write_through_one_handle_while_the_map_grows(boo
     write("before", 1)()
     children = [in_a_fork(write("small", 1)), in_a_fork(write("large", 90 << 20))]
     write("parent", 1)()
-    assert all([wait() for wait in children])
+    assert [wait() for wait in children] == [True, True]
     write("after", 1)()
     assert book.position == 16 and book.verify()
 

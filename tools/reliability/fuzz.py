@@ -13,8 +13,6 @@ from tempfile import TemporaryDirectory
 import atheris
 import msgspec
 
-from tools.scratch import scratch_keys
-
 GOLDEN = Path(__file__).resolve().parents[2] / "fixtures" / "format-1"
 Target = tuple[Callable[[bytes], object], list[bytes]]
 
@@ -57,8 +55,10 @@ def _targets(folder: Path) -> Iterator[tuple[str, Target]]:
 
 def main(name: str = "event", *options: str) -> None:
     with atheris.instrument_imports(include=["upheld"]):
-        errors = import_module("upheld.ledger.errors")
-        for module in ("book", "plans.recording", "replay.comparison"):
+        from tools.scratch import scratch_keys
+        from upheld import UpheldError
+
+        for module in ("plans.recording", "replay.comparison"):
             import_module(f"upheld.{module}")
     with scratch_keys(), TemporaryDirectory() as folder, TemporaryDirectory() as corpus:
         read, samples = dict(_targets(Path(folder)))[name]
@@ -66,7 +66,7 @@ def main(name: str = "event", *options: str) -> None:
             (Path(corpus) / str(number)).write_bytes(sample)
 
         def attempt(data: bytes) -> None:
-            with suppress(errors.UpheldError):
+            with suppress(UpheldError):
                 read(data)
 
         atheris.Setup([name, corpus, "-max_total_time=120", "-timeout=30", *options], attempt)

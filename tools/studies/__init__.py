@@ -4,4 +4,4 @@ Each paper is a package here that exports `STUDIES`, a mapping from a study's na
 takes a `Run` and yields `Figure`s. To add a paper, write its package and name it in `PAPERS`.
 """
 
-PAPERS = ("assurance",)
+PAPERS = ("assurance", "pact")

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from tools.scratch import on_all_cores, scratch_ledger
 from tools.studies.assurance import records
 from tools.studies.assurance.orders import median_text, oracle_of, row_of
-from tools.studies.assurance.plots import plot_table_8
 from tools.studies.figures import Figure, Run, exact, reported
+from tools.studies.plots import plot_table_8
 
 FIRST_SEED = 20261007100
 LOOKS = (32, 64, 128, 256)

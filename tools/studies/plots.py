@@ -1,6 +1,6 @@
 """The plots of docs/validation.md."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,9 +16,11 @@ COLOURS = {"ADMIT": "#0072b2", "REFUTE": "#d55e00", "OPEN": "#888888"}
 def _axes(names: list[str], label: str) -> "Axes":
     from matplotlib.figure import Figure
 
-    axes = Figure(figsize=(7.5, 1.2 + 0.33 * len(names)), layout="constrained").subplots()
-    axes.set_yticks(range(len(names)), names)
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlabel=label)
+    axes = Figure(figsize=(7.5, 1.2 + 0.33 * (len(names) or 7)), layout="constrained").subplots()
+    axes.set_xlabel(label)
+    if names:
+        axes.set_yticks(range(len(names)), names)
+        axes.set_ylim(len(names) - 0.4, -0.6)
     axes.spines[["top", "right"]].set_visible(False)
     return axes
 
@@ -59,4 +61,21 @@ def plot_lifecycle(stages: "Mapping[str, Decision]", truth: Fraction, path: Path
     axes.axvline(0.5, color="black", linewidth=1, label="threshold")
     axes.axvline(float(truth), color="black", linewidth=1, linestyle=":", label="recorded truth")
     axes.set_xlim(-0.02, 1.02)
+    _save(axes, path)
+
+
+def plot_operators(areas: Mapping[str, Sequence[float]], path: Path) -> None:
+    axes = _axes(list(areas), "ncsAURC over coverage 0.10 to 0.39, on our reconstruction (lower is better)")
+    for stage, (label, marker) in enumerate((("before admission", "x"), ("after PACT's rules", "o"))):
+        axes.plot([each[stage] for each in areas.values()], range(len(areas)), marker, label=label)
+    axes.grid(axis="y", color="#eeeeee")
+    _save(axes, path)
+
+
+def plot_coarsening(points: Sequence[tuple[int, float, float]], path: Path) -> None:
+    axes = _axes([], "mean budget under each of the 203 partitions of Handwritten's six views")
+    axes.set_ylabel("ncsAURC")
+    for origins, marker in enumerate("sv^Do*", 1):
+        budgets, areas = zip(*(each[1:] for each in points if each[0] == origins))
+        axes.plot(budgets, areas, marker, markersize=4, label=f"{origins} origin{'s' * (origins > 1)}")
     _save(axes, path)
