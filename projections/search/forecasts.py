@@ -28,11 +28,11 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
         if len(seen) >= _FEW_LABELS and 0 <= sample.pivot < sample.top:
             weights = None if sample.weights is None else 1 / sample.weights.drawn[labelled]
             guess = round(float(np.average(seen, weights=weights)) * sample.size)
-            further = forecast(audit.definition.method, sample, guess, sample.pivot)
+            further = forecast(audit.definition.method, sample, guess, sample.pivot + (guess <= sample.pivot))
             return min(unknown, max(1, further + len(labelled) - len(seen)))
     risk = audit.risk if audit else default_risk(state)
     if not unknown or not risk or low == high:
         return unknown
     room = (claim.threshold - low if claim.operator == "<=" else high - claim.threshold) / (high - low)
-    pivot, nothing = min(unknown, max(0, int(unknown * room))), np.zeros(0, dtype=np.int64)
-    return max(1, forecast(BETTING, Sample(unknown, 1, pivot, risk, (), nothing, nothing, None), pivot // 2, pivot))
+    pivot, nothing = min(unknown - 1, max(0, int(unknown * room))), np.zeros(0, dtype=np.int64)
+    return max(1, forecast(BETTING, Sample(unknown, 1, pivot, risk, (), nothing, nothing, None), pivot // 2, pivot + 1))

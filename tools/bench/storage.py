@@ -35,7 +35,7 @@ def _peer(path: Path) -> Application:
     return Application(env={"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(path)})
 
 
-def _ledger(path: Path, ids: list[str]) -> upheld.Ledger:
+def labelled_ledger(path: Path, ids: list[str]) -> upheld.Ledger:
     book = upheld.create(path)
     claims = {"claim": {"that": "mean(loss) <= 0.2"}}
     book.declare({**PLAN, "populations": {"all": {"file": {"id": ids}, "id": "id"}}, "claims": claims})
@@ -44,7 +44,7 @@ def _ledger(path: Path, ids: list[str]) -> upheld.Ledger:
 
 def one_observation(folder: Path) -> Ratio:
     peer, labels, steps = _peer(folder / "one.sqlite"), Labels(), count()
-    with _ledger(folder / "one", [f"s{at}" for at in range(10**4)]) as book:
+    with labelled_ledger(folder / "one", [f"s{at}" for at in range(10**4)]) as book:
 
         def theirs() -> None:
             labels.observe(f"s{next(steps)}", 1)
@@ -70,7 +70,7 @@ def bulk(folder: Path) -> Iterator[Ratio]:
     peer, labels, rounds = _peer(folder / "bulk.sqlite"), Labels(), count()
 
     def ours() -> float:
-        _ledger(path := folder / f"bulk-{next(rounds)}", ids).close()
+        labelled_ledger(path := folder / f"bulk-{next(rounds)}", ids).close()
         with upheld.open(path) as book:
             return seconds(lambda: book.observe(folder / "labels.csv", channel="loss", premises="a"))
 
@@ -96,7 +96,7 @@ def bulk(folder: Path) -> Iterator[Ratio]:
 
 def small_events(path: Path, total: int, subjects: int = 10**4) -> None:
     """Single observations, retractions, revocations and restorations, each a command, but written with few syncs."""
-    _ledger(path, [f"s{at}" for at in range(subjects)]).close()
+    labelled_ledger(path, [f"s{at}" for at in range(subjects)]).close()
     random, history = np.random.default_rng(total), open_history(path)
     assert history.store is not None
     while (left := total - history.log.size()) > 0:

@@ -45,8 +45,8 @@ def plot_table_8(medians: Mapping[str, Mapping[str, float]], path: Path) -> None
     for method, (label, marker, size, colour) in styles.items():
         labels = list(medians[method].values())
         axes.plot(labels, range(len(labels)), marker, markersize=size, color=colour, label=label)
-    axes.set_xscale("log")
-    axes.set_xticks([8, 16, 32, 64, 128, 256, 512], ["8", "16", "32", "64", "128", "256", "512"])
+    axes.set_xscale("symlog", linthresh=8, linscale=0.3)
+    axes.set_xticks(ticks := [0, 8, 16, 32, 64, 128, 256, 512], list(map(str, ticks)))
     axes.minorticks_off()
     axes.grid(axis="y", color="#eeeeee")
     _save(axes, path)

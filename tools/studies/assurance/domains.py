@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import upheld
 from tools.studies.assurance import records
@@ -12,7 +14,8 @@ from tools.studies.assurance import records
 THRESHOLDS = ("0.1", "0.25", "0.5", "0.75", "0.9")
 
 
-class Domain(NamedTuple):
+@dataclass(frozen=True)
+class Domain:
     """`source` and `target` are statistics scaled to [0, 1]. A value of None was never recorded.
 
     `published` holds the options with which `observe` reads `x` from the file as its publisher gives it.
@@ -29,7 +32,7 @@ class Domain(NamedTuple):
     sample: int
     published: dict[str, Any]
 
-    @property
+    @cached_property
     def truth(self) -> tuple[Fraction, Fraction]:
         """The target's ends, over all completions of the missing values."""
         known = sum(Fraction(each) / self.top for each in self.ys if each is not None)

@@ -1,6 +1,7 @@
 """Tables 4 and 9: what recovery buys after a relation is withdrawn, and what copying an interval gets wrong."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 from tools.scratch import scratch_ledger
@@ -33,7 +34,7 @@ def table_9(run: Run) -> Iterator[Figure]:
     for domain, decided, copied in zip(four_frames(run.data), (263, 401, 1, 329), (90, 87, 94, 72)):
         if "perimeter" in domain.channels:
             perimeters = [perimeter for _, perimeter in records.kernels(run.data)]
-            domain = domain._replace(target="mean(perimeter) / 20", top=Fraction(20), ys=perimeters)
+            domain = replace(domain, target="mean(perimeter) / 20", top=Fraction(20), ys=perimeters)
         targets, sources = (domain.claims(each, thresholds) for each in (domain.target, domain.source))
         with scratch_ledger(domain.plan(targets | sources)) as book:
             book.observe(channel="x", premises="source", **domain.published)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import median
 from typing import Any, NamedTuple
 
 from tools.scratch import on_all_cores, scratch_ledger
@@ -136,9 +136,6 @@ def table_8(run: Run) -> Iterator[Figure]:
             ours = map(median_text, (selective, reset, [one - other for one, other in zip(selective, reset)]))
             paper = PAPER[row.frame, row.threshold]
             yield reported(f"{row.name}, {method}: selective; reset; difference", "; ".join(paper), "; ".join(ours))
-    for method in ("hoeffding", "betting"):
-        gain = geometric_mean(resets["paper"][name] / labels for name, labels in resets[method].items())
-        yield reported(f"Paper's reset medians over {method}'s, geometric mean", "-", f"{gain:.2f}")
     yield exact(f"Wrong or missing verdicts, {len(seeds)} paired orders", 0, wrong)
     if run.plots:
         plot_table_8(resets, run.plots / "assurance-labels.svg")

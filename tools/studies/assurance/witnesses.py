@@ -1,4 +1,4 @@
-"""The paper's exact witnesses. The selected starts are plain arithmetic; the paths and response classes use a ledger."""
+"""The paper's exact witnesses. The selected starts are plain arithmetic; paths and response classes use a ledger."""
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction

@@ -1,4 +1,4 @@
-"""Section 7.1 on Handwritten, Scene15 and PIE. Each view has its own logistic regression, not TMC's or RCML's network."""
+"""Section 7.1 on Handwritten, Scene15 and PIE. Each view has its own logistic regression, not a TMC or RCML one."""
 
 import gzip
 from collections.abc import Iterator, Sequence
