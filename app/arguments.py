@@ -56,7 +56,7 @@ def names(values: Names | None) -> tuple[str, ...]:
 
 
 def whole_number(value: object, place: str, least: int) -> int:
-    number = rational(value, place)
+    number = value if type(value) is int else rational(value, place)
     if number.denominator != 1 or not least <= number < 1 << 62:
         raise InputError(f"{place} must be a whole number of at least {least}, not {value}")
     return int(number)

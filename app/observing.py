@@ -11,12 +11,12 @@ from upheld.handle import Handle, Written
 from upheld.ledger import events
 from upheld.ledger.columns import Array, blocks, pack
 from upheld.ledger.errors import InputError, Refused
-from upheld.projections.grouping import distinct, group_rows
+from upheld.projections.grouping import distinct
 from upheld.projections.state import State, lookup
 from upheld.replay.history import Command
 from upheld.replay.wording import counted
 from upheld.subjects import DEFAULT_ID, file_of, subjects_named, subjects_of
-from upheld.values import cell_of, column_values, plain_values
+from upheld.values import cell_of, column_values, each_once, plain_values
 
 if TYPE_CHECKING:
     from upheld.replay.comparison import Change
@@ -105,7 +105,7 @@ class Observing(Handle):
             translate = {str(text): str(target) for text, target in (map or {}).items()}
             rows, values, rounded = column_values(definition, read, str(column or channel), translate)
             subjects = subjects_of(self._history, state, definition.population, read, names(id), by_row=True)[rows]
-            subjects, values = _each_once(read, rows, subjects, values)
+            subjects, values = each_once(read, rows, subjects, values)
             added = _add_observations(command, channel, support, subjects, values, file_of(read))
             return Observed(state.position, added, len(rows) - added, len(read) - len(rows), rounded)
 
@@ -205,17 +205,3 @@ class Observing(Handle):
     def retire(self, name: str, *, reason: str) -> Written:
         """Take a claim or gate out of use. Its history stays."""
         return self._write(events.Retire(name, reason))
-
-
-def _each_once(table: "Table", rows: Array, subjects: Array, values: Array) -> tuple[Array, Array]:
-    """Sorted by subject. Two values for a subject in one file are a slip, not a conflict of evidence."""
-    if (subjects[1:] > subjects[:-1]).all():
-        return subjects, values
-    codes, kept = group_rows([subjects], len(subjects))
-    if len(differing := np.flatnonzero(values != values[kept[codes]])):
-        other = table.place(int(rows[kept[codes[differing[0]]]])).rpartition(", ")[2]
-        raise InputError(
-            f"{table.place(int(rows[differing[0]]))}: {other} gives this subject another value; keep one, "
-            "or observe each source under its own premise"
-        )
-    return subjects[kept], values[kept]

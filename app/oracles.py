@@ -8,39 +8,46 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError
 from upheld.ledger.events import Channel
 from upheld.projections.channels import spell
 from upheld.tables import Dialect, Table, read_table
-from upheld.values import column_values
+from upheld.values import column_values, each_once
 
 Lookup = Callable[[list[str]], dict[str, dict[str, str]]]
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Where a table's ids and values are. `columns` maps each channel to its column; `ids_in` gives each row's id."""
+    """Where a table's ids and values are. `columns` maps each channel to its column.
+
+    `subjects_in` gives each row's subject, and `subjects_named` that of each id.
+    """
 
     columns: Mapping[Channel, str]
     id_columns: Sequence[str]
-    ids_in: Callable[[Table], list[str]]
+    subjects_in: Callable[[Table], Array]
+    subjects_named: Callable[[list[str]], Array]
     translate: Mapping[str, str]
     dialect: Dialect
 
     def from_table(self, source: Any) -> Lookup:
         table = read_table(source, self.dialect, [*self.id_columns, *self.columns.values()])
-        ids, found = self.ids_in(table), {channel: dict[str, int]() for channel in self.columns}
+        subjects, found = self.subjects_in(table), {}
         for channel, column in self.columns.items():
             rows, values, _ = column_values(channel, table, column, self.translate)
-            for row, value in zip(rows.tolist(), values.tolist()):
-                if found[channel].setdefault(ids[row], value) != value:
-                    raise InputError(
-                        f"{table.place(row, column)}: an earlier row gives {ids[row]!r} another value; keep one"
-                    )
-        return lambda asked: {
-            name: {channel.name: spell(channel, values[name]) for channel, values in found.items() if name in values}
-            for name in asked
-        }
+            found[channel] = each_once(table, rows, subjects[rows], values)
+
+        def look_up(ids: list[str]) -> dict[str, dict[str, str]]:
+            asked, answers = self.subjects_named(ids), {name: dict[str, str]() for name in ids}
+            for channel, (known, values) in found.items():
+                for name, subject, at in zip(ids, asked.tolist(), known.searchsorted(asked).tolist()):
+                    if at < len(known) and known[at] == subject:
+                        answers[name][channel.name] = spell(channel, int(values[at]))
+            return answers
+
+        return look_up
 
     def from_program(self, command: str) -> Lookup:
         def ask(ids: list[str]) -> dict[str, dict[str, str]]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from upheld.arguments import Names, Rational, TableOptions, dialect_of, names, rational, whole_number
 from upheld.auditing import Auditing
 from upheld.checking import Checking
+from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError
 from upheld.ledger.receipts import Reason
 from upheld.ledger.syntax import ONE, channels_in
@@ -15,7 +16,7 @@ from upheld.observing import Observing
 from upheld.projections.audits.acquisition import audit_under_way, default_risk, wanted_subjects
 from upheld.projections.state import State, lookup
 from upheld.replay.decisions import Cost, Decision, claim_in_use, decide, scope_of_claim
-from upheld.subjects import ids_of, subjects_of
+from upheld.subjects import subjects_named, subjects_of
 
 if TYPE_CHECKING:
     from upheld.oracles import Answers
@@ -116,35 +117,23 @@ class Resolving(Auditing, Checking, Observing):
         from upheld.oracles import Answers
 
         stated = claim_in_use(state, claim)
-        read = (
-            [channel]
-            if channel
-            else sorted(
-                {
-                    name
-                    for term in stated.terms
-                    for each in (term.numerator, term.denominator or ONE)
-                    for name in channels_in(each)
-                }
-            )
-        )
+        expressions = [each for term in stated.terms for each in (term.numerator, term.denominator or ONE)]
+        read = [channel] if channel else sorted(frozenset[str]().union(*map(channels_in, expressions)))
         if column is not None and len(read) > 1:
             raise InputError("this claim reads several channels; say with --channel which one --column holds")
         columns = {state.channels[name].channel: column or name for name in read}
 
-        def ids_in(table: "Table") -> list[str]:
+        def subjects_in(table: "Table") -> Array:
             with self._reading() as now:
-                subjects = subjects_of(self._history, now, stated.population, table, names(id), by_row=True)
-                return ids_of(self._history, now, stated.population).names(subjects)
+                return subjects_of(self._history, now, stated.population, table, names(id), by_row=True)
+
+        def named(ids: list[str]) -> Array:
+            with self._reading() as now:
+                return subjects_named(self._history, now, stated.population, ids)
 
         wanted = names(id) or state.populations[stated.population].id_columns
-        return Answers(
-            columns,
-            wanted,
-            ids_in,
-            {str(text): str(each) for text, each in (translate or {}).items()},
-            dialect_of(options),
-        )
+        meant = {str(text): str(each) for text, each in (translate or {}).items()}
+        return Answers(columns, wanted, subjects_in, named, meant, dialect_of(options))
 
     def _ask(self, oracle: Oracle, ids: list[str], channel: str | None, premises: tuple[str, ...]) -> int:
         """Record the oracle's answers, and count the values among them."""

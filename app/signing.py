@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from upheld.arguments import Location, whole_number
+from upheld.fleet import read_checkpoint
 from upheld.handle import Handle, Written
 from upheld.ledger import events
-from upheld.ledger.chain import event_at
 from upheld.ledger.checkpoint import VerifierKey, origin_of, rotation_message, sign, sign_checkpoint
 from upheld.ledger.errors import InputError, Refused
 from upheld.ledger.files import new_file
@@ -16,7 +16,7 @@ from upheld.ledger.keys import create_key, load_secret
 from upheld.projections.state import State
 from upheld.replay.bundle import Bundle, write_bundle
 from upheld.replay.progress import progress
-from upheld.replay.tree import TreeProof, encoded, tree_of
+from upheld.replay.tree import TreeProof, encoded, root_at, tree_of
 from upheld.replay.wording import counted, printable
 
 
@@ -58,13 +58,11 @@ class Signing(Handle):
                 return str(log.checkpoint)
             key = current_key(state)
             return str(
-                sign_checkpoint(key.name, state.position, tree_of(self._history).root(state.position), load_secret(key))
+                sign_checkpoint(key.name, state.position, root_at(self._history, state.position), load_secret(key))
             )
 
     def prove(self, *, event: int | None = None, since: Location | int | None = None) -> TreeProof:
         """An inclusion proof for an event, or a consistency proof from an earlier checkpoint or size."""
-        from upheld.fleet import read_checkpoint
-
         if (event is None) == (since is None):
             raise InputError("give either --event for an inclusion proof, or --since for a consistency proof")
         earlier = None if since is None or isinstance(since, int) or str(since).isdecimal() else read_checkpoint(since)
@@ -75,10 +73,10 @@ class Signing(Handle):
         if at > size:
             raise Refused(f"the ledger holds {counted(size, 'event')}, not {at:,}")
         with self._history.lock:
-            tree = tree_of(self._history)
+            tree = tree_of(self._history, size)
             root = encoded(tree.root(size))
             if event is not None:
-                entry = encoded(event_at(self._history.log, at).hash)
+                entry = encoded(tree.entry(at - 1))
                 return TreeProof(
                     size, root, tuple(map(encoded, tree.prove_inclusion(at - 1, size))), event=at, entry=entry
                 )

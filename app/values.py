@@ -12,6 +12,7 @@ from upheld.ledger.events import Channel
 from upheld.projections.channels import domain_text, levels_of, numeral
 from upheld.projections.evaluation import text_key
 from upheld.projections.exact import holding
+from upheld.projections.grouping import group_rows
 
 if TYPE_CHECKING:
     from upheld.tables import Table
@@ -82,6 +83,20 @@ def _numbers(channel: Channel, table: "Table", column: str, translate: Mapping[s
         )
     rows = np.flatnonzero(~blank)
     return Values(rows, values[rows].astype(np.int64), int(np.count_nonzero(remainders)))
+
+
+def each_once(table: "Table", rows: Array, subjects: Array, values: Array) -> tuple[Array, Array]:
+    """Sorted by subject. Two values for a subject in one file are a slip, not a conflict of evidence."""
+    if (subjects[1:] > subjects[:-1]).all():
+        return subjects, values
+    codes, kept = group_rows([subjects], len(subjects))
+    if len(differing := np.flatnonzero(values != values[kept[codes]])):
+        other = table.place(int(rows[kept[codes[differing[0]]]])).rpartition(", ")[2]
+        raise InputError(
+            f"{table.place(int(rows[differing[0]]))}: {other} gives this subject another value; keep one, "
+            "or observe each source under its own premise"
+        )
+    return subjects[kept], values[kept]
 
 
 def cell_of(value: object) -> object:

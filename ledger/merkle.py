@@ -3,8 +3,10 @@
 Sizes and indices count leaves, from 0. Event n is leaf n - 1.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from hashlib import sha256
+
+from msgspec import Struct, field
 
 TILE = 64
 
@@ -22,76 +24,77 @@ def _split(size: int) -> int:
     return 1 << (size - 1).bit_length() - 1
 
 
-def combine(nodes: Sequence[bytes]) -> bytes:
-    """The root over neighbouring subtrees of one size, of which the last may be smaller."""
+def root_of(entries: Sequence[bytes]) -> bytes:
+    nodes = list(map(leaf_hash, entries))
     while len(nodes) > 1:
-        pairs = [sha256(b"\x01" + left + right).digest() for left, right in zip(nodes[::2], nodes[1::2])]
-        nodes = [*pairs, nodes[-1]] if len(nodes) % 2 else pairs
+        nodes = [*map(node_hash, nodes[::2], nodes[1::2]), *nodes[len(nodes) // 2 * 2 :]]
     return nodes[0]
 
 
-def root_of(entries: Sequence[bytes]) -> bytes:
-    return combine([sha256(b"\x00" + entry).digest() for entry in entries])
+class Frontier(Struct):
+    """The root of a tree that arrives entry by entry, in logarithmic memory. `recent` follow the last whole tile."""
 
-
-class Frontier:
-    """The root of a tree that arrives entry by entry, in logarithmic memory."""
-
-    def __init__(self) -> None:
-        self._peaks: list[bytes] = []
-        self._tiles = 0
-        self._entries: list[bytes] = []
+    peaks: list[bytes] = field(default_factory=list)
+    tiles: int = 0
+    recent: list[bytes] = field(default_factory=list)
 
     def append(self, entry: bytes) -> None:
-        self._entries.append(entry)
-        if len(self._entries) == TILE:
-            node, self._entries = root_of(self._entries), []
-            self._tiles += 1
-            for _ in range((self._tiles & -self._tiles).bit_length() - 1):
-                node = node_hash(self._peaks.pop(), node)
-            self._peaks.append(node)
+        self.recent.append(entry)
+        if len(self.recent) == TILE:
+            node, self.recent = root_of(self.recent), []
+            self.tiles += 1
+            for _ in range((self.tiles & -self.tiles).bit_length() - 1):
+                node = node_hash(self.peaks.pop(), node)
+            self.peaks.append(node)
 
     def root(self) -> bytes:
-        *peaks, node = [*self._peaks, root_of(self._entries)] if self._entries else self._peaks
+        *peaks, node = [*self.peaks, root_of(self.recent)] if self.recent else self.peaks
         for peak in reversed(peaks):
             node = node_hash(peak, node)
         return node
 
 
-class Tree:
-    """Any root or proof in logarithmic time. It keeps the subtrees of TILE leaves and more, and reads smaller ones."""
+class Tree(Struct, dict=True):
+    """Any root or proof in logarithmic time. Level 0 holds the entries, and level k the roots of 2**k whole leaves."""
 
-    def __init__(self, entries: Callable[[int, int], list[bytes]], levels: list[bytearray]) -> None:
-        self._entries = entries
-        self.levels = levels
+    levels: list[bytearray] = field(default_factory=lambda: [bytearray()])
 
-    @property
-    def covered(self) -> int:
-        return len(self.levels[0]) // 32 * TILE if self.levels else 0
+    def __post_init__(self) -> None:
+        self._edges: dict[tuple[int, int], bytes] = {}
 
-    def grow(self, size: int) -> None:
-        for start in range(self.covered, size - TILE + 1, TILE):
-            node = root_of(self._entries(start, start + TILE))
-            for level in self.levels:
-                level += node
-                if len(level) % 64:
-                    break
-                node = node_hash(bytes(level[-64:-32]), node)
-            else:
-                self.levels.append(bytearray(node))
+    def append(self, entry: bytes) -> None:
+        self.levels[0] += entry
+        size = len(self.levels[0]) // 32
+        for height in range(1, (size & -size).bit_length()):
+            self.levels += [bytearray()] * (height == len(self.levels))
+            half = 1 << height - 1
+            self.levels[height] += node_hash(self.root(size - half, size - 2 * half), self.root(size, size - half))
+
+    def entry(self, index: int) -> bytes:
+        return bytes(self.levels[0][32 * index : 32 * index + 32])
 
     def root(self, stop: int, start: int = 0) -> bytes:
+        """Subtrees on the right edge are not whole. Every proof in a tree of one size needs them, so some are kept."""
         size = stop - start
-        if size < TILE or (size == TILE and stop > self.covered):
-            return root_of(self._entries(start, stop))
-        if size & (size - 1) == 0 and stop <= self.covered:
+        if size == 1:
+            return leaf_hash(self.entry(start))
+        if not size & (size - 1):
             at = start // size * 32
-            return bytes(self.levels[(size // TILE).bit_length() - 1][at : at + 32])
-        middle = start + _split(size)
-        return node_hash(self.root(middle, start), self.root(stop, middle))
+            return bytes(self.levels[size.bit_length() - 1][at : at + 32])
+        if (start, stop) not in self._edges:
+            middle, self._edges = start + _split(size), self._edges if len(self._edges) < 1024 else {}
+            self._edges[start, stop] = node_hash(self.root(middle, start), self.root(stop, middle))
+        return self._edges[start, stop]
 
     def prove_inclusion(self, index: int, size: int) -> list[bytes]:
-        return [self.root(stop, start) for start, stop in _siblings(index, size, None)[0]]
+        proof = []
+        for height, level in enumerate(self.levels):
+            sibling = index >> height ^ 1
+            if height and sibling < size >> height:
+                proof.append(bytes(level[32 * sibling : 32 * sibling + 32]))
+            elif sibling << height < size:
+                proof.append(self.root(min(size, sibling + 1 << height), sibling << height))
+        return proof
 
     def prove_consistency(self, old: int, size: int) -> list[bytes]:
         siblings, reached = _siblings(old - 1, size, old)

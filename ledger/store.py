@@ -206,11 +206,11 @@ class Store:
                 "Check the folder's permissions and its disk's free space"
             ) from None
 
-    def size(self) -> int:
+    def size(self, write: bool = False) -> int:
         """The number of events, once the data is known to reach the last known head and to end a command."""
         agreed = self._agreed
         # A writer moves the data and then the head, so they are read in the other order.
-        head, size = self._transact(self._extent)
+        head, size = self._transact(self._extent, write)
         if size != agreed[0] or head != agreed:
             size = self._transact(self._extent)[1]
             for position, known in (head, agreed):
@@ -260,15 +260,18 @@ class Store:
         raise _damaged(self.path, "it cannot be found", first + len(values))
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Exclude every other writer."""
+    def locked(self) -> Iterator[int]:
+        """Exclude every other writer, and give the number of events.
+
+        A writer that was killed just after its commit may not have told readers. Only a write transaction finds that.
+        """
         shared = self._environment
         if not shared.writable:
             what = "a backup" if shared.is_backup else "on read-only storage"
             raise Refused(f"{self.path} is {what}; `upheld adopt` makes a writable ledger from it")
         files = shared.files or self._transact(lambda files, _: files)
         with shared.writer_lock, files.holding(fcntl.LOCK_EX):
-            yield
+            yield self.size(write=True)
 
     def append(self, events: Sequence[Event]) -> None:
         """Add a whole command, durably. The caller holds `locked`."""

@@ -16,6 +16,7 @@ _NUMERAL = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]{0,39})(?:\.[0-9]{0,40})?|\.[0-9]
 _BINARY_WORDS = {"false": 0, "no": 0, "true": 1, "yes": 1}
 
 
+@lru_cache(maxsize=1024)
 def numeral(text: str) -> Fraction | None:
     """The number that a text spells. A code with a leading zero, such as 007, spells none."""
     return Fraction(text) if _NUMERAL.fullmatch(text) else None

@@ -83,7 +83,7 @@ class Rows:
         self._population = state.populations[population]
         self._subjects = slice(None) if subjects is None else subjects
         self.count = self._population.size if subjects is None else len(subjects)
-        self._tests: dict[Expression, Exact] = {}
+        self._known: dict[Expression, Exact] = {}
 
     def truth(self, node: Expression) -> Array:
         truth: Array = self.value(node).numerators.astype(bool, copy=False)
@@ -95,15 +95,17 @@ class Rows:
             case Number(value):
                 return Exact.constant(value)
             case Attribute(name):
-                return self._population.attribute(name).numbers(self._subjects)
+                if node not in self._known:
+                    self._known[node] = self._population.attribute(name).numbers(self._subjects)
+                return self._known[node]
             case Blank(name):
                 return Exact.of(~self._population.attribute(name).present[self._subjects])
             case Channel(name) if name in self._levels:
                 return self._level_values(name).at(self._levels[name])
             case Compare():
-                if node not in self._tests:
-                    self._tests[node] = Exact.of(self._compare(node))
-                return self._tests[node]
+                if node not in self._known:
+                    self._known[node] = Exact.of(self._compare(node))
+                return self._known[node]
             case Call("add", arguments):
                 return added(map(self.value, arguments))
             case Call("multiply", (_, *_) as arguments):

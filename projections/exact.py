@@ -155,20 +155,23 @@ def product(left: Array, right: Array) -> Array:
 
 
 def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:
-    """A square matrix's inverse over a positive denominator, or None. Bareiss: every division is exact."""
+    """A square matrix's inverse over a positive denominator, or None.
+
+    Each row is kept in lowest terms, and one with a zero under the pivot is left alone, so sparse matrices are cheap.
+    """
     size = len(matrix)
-    rows, previous = [[*row, *(int(place == index) for place in range(size))] for index, row in enumerate(matrix)], 1
+    rows = [[*row, *[0] * index, 1, *[0] * (size - index - 1)] for index, row in enumerate(matrix)]
     for column in range(size):
         found = next((index for index in range(column, size) if rows[index][column]), None)
         if found is None:
             return None
         rows[column], rows[found] = rows[found], rows[column]
-        if rows[column][column] < 0:
-            rows[column] = [-entry for entry in rows[column]]
         leading = rows[column]
         pivot = leading[column]
         for index, row in enumerate(rows):
-            if index != column and ((factor := row[column]) or pivot != previous):
-                rows[index] = [(pivot * entry - factor * above) // previous for entry, above in zip(row, leading)]
-        previous = pivot
-    return [row[size:] for row in rows], previous
+            if index != column and (factor := row[column]):
+                reduced = [pivot * entry - factor * above for entry, above in zip(row, leading)]
+                rows[index] = [entry // divisor for entry in reduced] if (divisor := gcd(*reduced)) > 1 else reduced
+    denominator = lcm(*(row[index] for index, row in enumerate(rows)))
+    factors = (denominator // row[index] for index, row in enumerate(rows))
+    return [[entry * factor for entry in row[size:]] for row, factor in zip(rows, factors)], denominator

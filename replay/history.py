@@ -92,8 +92,8 @@ class History:
         with self.lock:
             if not self._present.is_loaded:
                 self._present.at(self.log.size())
-            with self.store.locked():
-                command = Command(self._present.at(self.log.size()), actor)
+            with self.store.locked() as size:
+                command = Command(self._present.at(size), actor)
                 before = command.state.log_bytes
                 try:
                     yield command

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from fractions import Fraction
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +13,7 @@ from upheld.ledger.chain import event_at
 from upheld.ledger.receipts import Receipt
 from upheld.projections.channels import spell
 from upheld.projections.gates.fusion import Fusion
-from upheld.projections.gates.responses import Decided, Responses
+from upheld.projections.gates.responses import COLUMNS, Decided
 from upheld.projections.state import State, lookup
 from upheld.replay.cases import recorded_cases
 from upheld.replay.history import History
@@ -106,8 +106,8 @@ def _decisions(history: History, state: State, of: str | None) -> Rows:
 def _cases(history: History, state: State, of: str | None) -> Rows:
     for gate in _chosen(state.gates, of, "gate"):
         for each in recorded_cases(history, state, gate):
-            found = Responses([Decided(Fusion(each.policy, each.batch), each.rules)]).columns()
-            yield from ((gate, *row) for row in zip(each.events.tolist(), *found.values()))
+            found = Decided(Fusion(each.policy, each.batch), each.rules).columns()
+            yield from zip(repeat(gate), each.events.tolist(), *found)
 
 
 VIEWS: dict[str, tuple[Sequence[str], Callable[[History, State, str | None], Rows]]] = {
@@ -117,7 +117,7 @@ VIEWS: dict[str, tuple[Sequence[str], Callable[[History, State, str | None], Row
     "draws": (("audit", "draw", "id"), _draws),
     "budget": (("kind", "name", "risk"), _budget),
     "decisions": (("event", "time", "claim", "verdict", "low", "high", "premises", "audits"), _decisions),
-    "cases": (("gate", "event", *Responses([]).columns()), _cases),
+    "cases": (("gate", "event", *COLUMNS), _cases),
 }
 
 

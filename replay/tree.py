@@ -1,21 +1,20 @@
 """The Merkle tree of a history, as a view, and the proofs that come from it."""
 
-from base64 import b64encode
-from functools import lru_cache
+from binascii import b2a_base64
 
 from msgspec import Struct, field
 
-from upheld.ledger.chain import Event
-from upheld.ledger.merkle import TILE, Tree
+from upheld.ledger.merkle import Frontier, Tree
 from upheld.projections.state import Folded
 from upheld.replay.history import History
 
 
-class Tiles(Folded):
-    """The roots of whole subtrees, and the hashes of the events after the last of them."""
+class _Whole(Folded):
+    tree: Tree = field(default_factory=Tree)
 
-    levels: list[bytearray] = field(default_factory=list)
-    recent: list[bytes] = field(default_factory=list)
+
+class _Edge(Folded):
+    frontier: Frontier = field(default_factory=Frontier)
 
 
 class TreeProof(Struct, frozen=True):
@@ -33,24 +32,15 @@ class TreeProof(Struct, frozen=True):
         return "\n".join([f"{shown} in the tree of {self.size} events with root {self.root}:", *self.hashes])
 
 
-def _fold(tiles: Tiles, event: Event) -> None:
-    tiles.recent.append(event.hash)
-    if len(tiles.recent) == TILE:
-        recent, tiles.recent = tiles.recent, []
-        Tree(lambda _start, _stop: recent, tiles.levels).grow(event.header.position)
+def tree_of(history: History, size: int) -> Tree:
+    """A tree of at least that size, at 64 bytes an event. Hold the history's lock."""
+    return history.view("tree", _Whole, lambda view, event: view.tree.append(event.hash)).reaching(size).tree
 
 
-def tree_of(history: History) -> Tree:
-    """The tree of the whole log, which also serves any part of it. Hold the history's lock."""
-    tiles = history.view("tree", Tiles, _fold).at(history.log.size())
-    covered = tiles.position - len(tiles.recent)
-
-    @lru_cache(maxsize=2)
-    def tile(start: int) -> list[bytes]:
-        return tiles.recent if start == covered else [event.hash for event in history.log.events(start, start + TILE)]
-
-    return Tree(lambda start, stop: tile(start - start % TILE)[start % TILE :][: stop - start], tiles.levels)
+def root_at(history: History, size: int) -> bytes:
+    """A checkpoint needs only the tree's edge, so its cost does not grow with history. Hold the history's lock."""
+    return history.view("edge", _Edge, lambda view, event: view.frontier.append(event.hash)).at(size).frontier.root()
 
 
 def encoded(digest: bytes) -> str:
-    return b64encode(digest).decode()
+    return b2a_base64(digest, newline=False).decode()

@@ -17,6 +17,8 @@ _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\
 
 def printable(text: str, lines: bool = False) -> str:
     """The text with control characters spelled out. With `lines`, line feeds stay."""
+    if text.isprintable():
+        return text
     return _UNSAFE.sub(lambda found: "\n" if lines and found[0] == "\n" else ascii(found[0])[1:-1], text)
 
 
@@ -29,7 +31,7 @@ def _json_part(value: object) -> object:
 def to_json(result: object) -> str:
     """One line. Exact numbers become strings that `Fraction` reads."""
     text = msgspec.json.encode(result, enc_hook=_json_part).decode()
-    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return text if text.isprintable() else _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def moment(time_us: int) -> datetime:

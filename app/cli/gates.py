@@ -74,12 +74,16 @@ def _text(responses: "Sequence[Response]") -> str:
 @with_ledger
 def gate(book: "Ledger", cases: str, rename: tuple[str, ...], output: str | None, **options: Any) -> None:
     """Decide and record cases: admit, hold, confirm or fallback."""
+    from upheld.projections.gates.responses import Responses
+
     for part in _arrivals() if cases == "-" and not output else [cases]:
         responses = book.gate(cases=part, rename=pairs(rename, "--rename"), output=output, **options)
         if output is None or (setting("json") and output != "-"):
             show_all(responses, lambda: _text(responses) or "no cases")  # noqa: B023
         elif output != "-":
-            counts = Counter(each.response for each in responses).most_common()
+            counts = (
+                responses.counts() if isinstance(responses, Responses) else Counter(each.response for each in responses)
+            ).most_common()
             show(f"wrote {output}: " + ", ".join(f"{count:,} {response}" for response, count in counts))
         sys.stdout.flush()
 

@@ -96,8 +96,9 @@ def show(result: object, text: Callable[[], str] | None = None) -> None:
 def show_all(results: Iterable[object], text: Callable[[], str]) -> None:
     """Print a line of JSON for each result under `--json`, else `text()` once."""
     if setting("json"):
-        for result in results:
-            show(result)
+        from upheld.replay.wording import to_json
+
+        sys.stdout.writelines(to_json(result) + "\n" for result in results)
     else:
         show(None, text)
 

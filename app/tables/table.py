@@ -66,12 +66,10 @@ class Table:
 
     def id_codes(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
         """The distinct ids in order of first appearance, and each row's index among them."""
-        ids = self.ids([column])
-        runs = ids.rle_id().to_numpy().astype(np.int64)
-        if len(ids) and runs[-1] < len(ids) // 2:  # Rows of one id mostly stand together, which spares hashing each.
-            distinct, codes = _encode(ids.gather(np.flatnonzero(np.diff(runs, prepend=-1))))
-            return distinct.to_list(), codes[runs]
-        distinct, codes = _encode(ids)
+        distinct, codes = _encode(self._find(column).cells)
+        unsound = (distinct.str.len_bytes() > MAX_ID_BYTES) | distinct.str.contains(r"^(\s|'|$)|\s$|\x00")
+        if unsound.any() or codes.min(initial=0) < 0:
+            distinct, codes = _encode(self.ids([column]))
         return distinct.to_list(), codes
 
     def levels(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
@@ -109,6 +107,10 @@ class Table:
 
     def floats(self, column: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Floats, and which cells are blank. Blanks and text that is no number are NaN."""
+        if not self._dialect.missing and self._dialect.decimal != "," and self._marks != {","}:
+            quick = self._find(column).cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+            if np.isfinite(quick).all():
+                return quick, np.zeros(len(quick), dtype=bool)
         cells = self.text(column)
         values = self._plain(cells, self._find(column)).cast(pl.Float64, strict=False)
         return values.to_numpy(writable=True), cells.is_null().to_numpy()
@@ -201,5 +203,11 @@ _TWO_DATES = "may have the day or the month first, and no other row settles it; 
 
 def _encode(cells: pl.Series) -> tuple[pl.Series, NDArray[np.int64]]:
     """The distinct values in order of first appearance, and each cell's index among them, -1 for null."""
+    if len(cells) > 1000 and 2 * cells.head(1000).rle_id()[-1] < 1000 < 10 * cells.head(1000).n_unique():
+        runs = cells.rle_id().to_numpy().astype(np.int64)  # Equal cells stand together, which spares hashing each.
+        distinct, codes = _encode(cells.gather(np.flatnonzero(np.diff(runs, prepend=-1))))
+        return distinct, codes[runs]
     distinct = cells.unique(maintain_order=True).drop_nulls()
+    if len(distinct) == len(cells):
+        return distinct, np.arange(len(cells))
     return distinct, cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy(writable=True)

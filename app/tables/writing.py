@@ -29,7 +29,7 @@ def write_table(path: str | os.PathLike[str], columns: _Columns, force: bool = F
     """Write the format that the path's ending names, or CSV to standard output for "-". None is an empty cell."""
     if len({len(values) for values in columns.values()}) > 1:
         raise InputError(f"cannot write {path}: its columns differ in length")
-    columns = {name: [_native(value) for value in values] for name, values in columns.items()}
+    columns = {name: _plain(values) for name, values in columns.items()}
     if os.fspath(path) == "-":
         sys.stdout.write(_delimited(columns, ","))
         return
@@ -49,20 +49,35 @@ def require_writable(path: str | os.PathLike[str], force: bool) -> None:
         require_free(Path(path), force)
 
 
-def _native(value: object) -> object:
-    value = value.item() if isinstance(value, np.integer | np.float64 | np.bool_ | np.str_) else value
-    is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-    return value if is_number else spell(value)
+def _plain(values: Sequence[object]) -> Sequence[object]:
+    """Text, whole numbers, finite floats and None."""
+    kinds: set[type] = set(map(type, values))
+    if kinds <= {str, int, bool, type(None)} or (kinds == {float} and np.isfinite(np.array(values)).all()):
+        return values
+    natives = (
+        each.item() if isinstance(each, np.integer | np.float64 | np.bool_ | np.str_) else each for each in values
+    )
+    return [
+        each if isinstance(each, int) or (isinstance(each, float) and math.isfinite(each)) else spell(each)
+        for each in natives
+    ]
 
 
-def _rows(columns: _Columns, risky: re.Pattern[str]) -> Iterator[list[object]]:
-    for row in (tuple(columns), *zip(*columns.values())):
-        yield [f"'{value.lstrip()}" if isinstance(value, str) and risky.match(value) else value for value in row]
+def _rows(columns: _Columns, risky: re.Pattern[str], shown: Callable[[object], object]) -> Iterator[Sequence[object]]:
+    def guarded(values: Sequence[object]) -> Sequence[object]:
+        texts = {each: f"'{each.lstrip()}" for each in set(values) if isinstance(each, str) and risky.match(each)}
+        is_plain = not texts and set(map(type, values)) <= {str, type(None)}
+        return (
+            values if is_plain else [texts.get(each, each) if isinstance(each, str) else shown(each) for each in values]
+        )
+
+    yield guarded(list(columns))
+    yield from zip(*map(guarded, columns.values()))
 
 
 def _delimited(columns: _Columns, sep: str) -> str:
     text = io.StringIO()
-    csv.writer(text, delimiter=sep, lineterminator="\n").writerows(map(spell, row) for row in _rows(columns, _FORMULA))
+    csv.writer(text, delimiter=sep, lineterminator="\n").writerows(_rows(columns, _FORMULA, spell))
     return text.getvalue()
 
 
@@ -79,7 +94,7 @@ def _workbook(columns: _Columns) -> bytes:
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         sheet, as_text = book.add_worksheet(), book.add_format({"num_format": "@"})
-        for row, values in enumerate(_rows(columns, _GUARDED)):
+        for row, values in enumerate(_rows(columns, _GUARDED, lambda value: value)):
             for column, value in enumerate(values):
                 if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
                     sheet.write_string(row, column, str(value), as_text)

@@ -1,7 +1,8 @@
 """Responses, kept in columns and spelled out one by one only when they are read."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import overload
@@ -13,6 +14,8 @@ from upheld.ledger.columns import Array
 from upheld.ledger.errors import AmbiguousTruth
 from upheld.projections.gates.fusion import Fusion, posteriors, scores
 from upheld.projections.gates.view import Answer
+
+COLUMNS = ("case", "response", "action", "score", "rule", "origins")
 
 
 class Response(Struct, frozen=True, gc=False):
@@ -46,17 +49,26 @@ class Decided:
         policy, budget = self.policy, self.budget
         return np.concatenate([scores(policy, budget)[None], budget / policy.float_unit, posteriors(policy, budget)]).T
 
-    def origins(self, case: int) -> list[list[str]]:
+    @cached_property
+    def _layouts(self) -> tuple[list[int], list[list[list[str]]]]:
+        """Each case's index among the distinct ways that sources form origins, and those ways."""
         names, sources, origin_slots, case_origins = self._origins
-        first, *after = case_origins[case : case + 2].tolist()
-        cuts = origin_slots[first : after[0] + 1].tolist() if after else [*origin_slots[first:].tolist(), len(sources)]
-        members = [names[source] for source in sources[cuts[0] : cuts[-1]].tolist()]
-        groups = (sorted(set(members[start - cuts[0] : stop - cuts[0]])) for start, stop in pairwise(cuts))
-        return sorted(group for group in groups if group != [""])
+        marked = sources * 2
+        marked[origin_slots] += 1
+        slots, ways = marked.tolist(), dict[tuple[int, ...], int]()
+        cuts = pairwise([*origin_slots[case_origins].tolist(), len(slots)])
+        codes, spelled = [ways.setdefault(tuple(slots[start:stop]), len(ways)) for start, stop in cuts], []
+        for way in ways:
+            origins: list[set[str]] = []
+            for slot in way:
+                origins += [set()] * (slot & 1)
+                origins[-1].add(names[slot >> 1])
+            spelled.append(sorted(sorted(each) for each in origins if each != {""}))
+        return codes, spelled
 
     def response(self, case: int) -> Response:
         policy, names, rule = self.policy, self.policy.gate.actions, self.rules.item(case)
-        score, *masses = self._numbers[case].tolist()
+        (score, *masses), (codes, ways) = self._numbers[case].tolist(), self._layouts
         return Response(
             self.ids[case],
             policy.answers[rule],
@@ -64,9 +76,21 @@ class Decided:
             score,
             dict(zip(names, masses)),
             dict(zip(names, masses[len(names) :])),
-            self.origins(case),
+            list(map(list, ways[codes[case]])),
             policy.rule_names[rule],
         )
+
+    def columns(self) -> list[Iterable[object]]:
+        """Those of COLUMNS."""
+        policy, rules, (codes, ways) = self.policy, self.rules.tolist(), self._layouts
+        return [
+            self.ids,
+            map(policy.answers.__getitem__, rules),
+            map(policy.gate.actions.__getitem__, self.actions.tolist()),
+            scores(policy, self.budget).tolist(),
+            map(policy.rule_names.__getitem__, rules),
+            map(["|".join(map(",".join, each)) for each in ways].__getitem__, codes),
+        ]
 
 
 class Responses(Sequence[Response]):
@@ -100,10 +124,14 @@ class Responses(Sequence[Response]):
         return f"<{len(self):,} responses>"
 
     def columns(self) -> dict[str, list[object]]:
-        rows = [(each.case, each.response, each.action, each.score, each.rule, each.origins) for each in self]
-        names = ("case", "response", "action", "score", "rule")
-        found: dict[str, list[object]] = {name: [row[at] for row in rows] for at, name in enumerate(names)}
-        return found | {"origins": ["|".join(map(",".join, row[-1])) for row in rows]}
+        parts = [part.columns() for part in self._parts]
+        found = {name: [cell for part in parts for cell in part[at]] for at, name in enumerate(COLUMNS)}
+        is_whole = isinstance(self._order, range)
+        return found if is_whole else {name: list(map(cells.__getitem__, self._order)) for name, cells in found.items()}
+
+    def counts(self) -> Counter[Answer]:
+        answers = [part.policy.answers[rule] for part in self._parts for rule in part.rules.tolist()]
+        return Counter(map(answers.__getitem__, self._order))
 
     def _at(self, number: int) -> Response:
         part = bisect_right(self._starts, number) - 1

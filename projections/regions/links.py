@@ -6,12 +6,12 @@ group, and the groups constrain each other only through audits.
 
 from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import NamedTuple
 
 from upheld.ledger import events
-from upheld.ledger.columns import Array
+from upheld.ledger.columns import Array, narrowest
 from upheld.ledger.errors import Refused
 from upheld.ledger.syntax import Call, Channel, Expression, Number, channels_in, children
 from upheld.projections.evaluation import Rows, free_parts, level_test
@@ -123,6 +123,7 @@ class Linked:
         limits = [each.limit for pieces in self.pieces for piece in pieces for each in piece.constraints]
         factors = [factor for each in monomials for monomial in each for factor in monomial.factors]
         self._expressions = list(dict.fromkeys([*factors, *self.conditions, *limits]))
+        self._audits = tuple({one.audit: 0 for one, each in zip(measures, monomials) if each and one.audit})
         self.named = {name: self._named_levels(name) for name in self.channels if name not in self.numbers}
         combinations = prod(
             len(self.channels[name].levels) if each is None else len(each) + 1 for name, each in self.named.items()
@@ -149,18 +150,37 @@ class Linked:
 
     def features(self, subjects: Array | None) -> Iterator[Array]:
         """Columns on which subjects must agree to be alike before anything is observed."""
+        return self._features(subjects, self._expressions, self._audits)
+
+    def _features(self, subjects: Array | None, nodes: Iterable[Expression], audits: Iterable[str]) -> Iterator[Array]:
         rows = Rows(self.state, self.population, subjects)
-        for part in dict.fromkeys(part for node in self._expressions for part in free_parts(node)):
+        for part in dict.fromkeys(part for node in nodes for part in free_parts(node)):
             values = rows.value(part).numerators
             if len(values) == rows.count:
                 yield values
-        for name in dict.fromkeys(measure.audit for measure, each in zip(self.measures, self.monomials) if each):
-            if name is not None:
-                audit = self.state.audits[name]
-                yield audit.frame(rows.count) if subjects is None else audit.covers(subjects)
+        for audit in map(self.state.audits.__getitem__, audits):
+            yield audit.frame(rows.count) if subjects is None else audit.covers(subjects)
 
     def classes(self) -> Groups:
-        return group_rows(self.features(None), self.state.populations[self.population].size)
+        """Claims that are linked to the same audits share the work of telling subjects apart for those."""
+        population = self.state.populations[self.population]
+        if len(self._audits) < 2:
+            return group_rows(self.features(None), population.size)
+        audited = dict.fromkeys(
+            factor
+            for measure, monomials in zip(self.measures, self.monomials)
+            for monomial in (monomials if measure.audit else ())
+            for factor in monomial.factors
+        )
+        shared = self.state.remember(
+            "classes",
+            (self._audits, tuple(audited)),
+            population.changed,
+            lambda: narrowest(group_rows(self._features(None, audited, self._audits), population.size).codes),
+            most=4,
+        )
+        own = self._features(None, (each for each in self._expressions if each not in audited), ())
+        return group_rows(chain([shared], own), population.size)
 
 
 def link(state: State, population: str, measures: Sequence[Measure], relations: Sequence[str]) -> list[Linked]:

@@ -72,7 +72,7 @@ class Scope:
         growing = bool(audits)
         while growing:
             channels, growing = channels.union(*(names for names in related if names & channels)), False
-            for name in audits:
+            for name in (*audits, *reversed(audits)):  # Both ways, so that a chain of audits takes one round.
                 audit = state.audits[name]
                 bits = audit.bits[: len(subjects)]
                 if name not in reached and channels & audit_channels(audit) and (subjects[: len(bits)] & bits).any():

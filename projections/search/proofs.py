@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Bound, Interval, Mixture, Proof
@@ -40,7 +41,9 @@ def find_proof(state: State, claim: Claim) -> Proof:
         return Proof((), (), (), None)
     region, (intervals, clusters), witness = scope.region(), clusters_in(scope), []
     for cluster in clusters:
-        found = find_witness(region, scope.binding_rows(), cluster)
+        # A witness speaks of audits alone, so it serves every claim that is linked to the same ones.
+        search = partial(find_witness, region, scope.binding_rows(), cluster)
+        found = state.remember("witnesses", (intervals, *cluster.places), state.evidence_position, search, most=256)
         if isinstance(found, tuple):
             return Proof(intervals, (), (), found)
         witness += [found] if isinstance(found, Mixture) else []

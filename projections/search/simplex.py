@@ -61,9 +61,9 @@ def solve(program: Program, basic: Array | None = None) -> Solution:
         inverted = inverse((loads[extras] - loads[partners]).T.tolist()) if len(extras) == rows else None
         if inverted is None:
             return solve(program)
-        matrix, determinant = np.array(inverted[0], dtype=object), inverted[1]
+        matrix, denominator = np.array(inverted[0], dtype=object), inverted[1]
         prices = (gains[extras] - gains[partners]) @ matrix
-        scores = gains * determinant - loads @ prices
+        scores = gains * denominator - loads @ prices
         if pivots == 0:
             best = starts + np.concatenate(
                 [scores[:real].reshape(-1, width).argmax(1), scores[real:].reshape(-1, 2).argmax(1)]
@@ -73,12 +73,12 @@ def solve(program: Program, basic: Array | None = None) -> Solution:
                 return solve(program)
             keys[better] = best[better]
         weights = np.zeros(len(owner), dtype=object)
-        weights[extras], weights[keys] = matrix @ (lows - masses @ loads[keys]), masses * determinant
+        weights[extras], weights[keys] = matrix @ (lows - masses @ loads[keys]), masses * denominator
         np.subtract.at(weights, partners, weights[extras])
         negative = np.flatnonzero(weights < 0)
         if not len(negative):
             return Solution(
-                True, prices.tolist(), determinant, weights[:real].reshape(groups, width), scale * determinant
+                True, prices.tolist(), denominator, weights[:real].reshape(groups, width), scale * denominator
             )
         # The most negative weight leaves at first; later the first one does, which is Bland's rule and cannot cycle.
         leaving = negative[weights[negative].argmin() if pivots < 20 * rows else 0]
@@ -87,7 +87,7 @@ def solve(program: Program, basic: Array | None = None) -> Solution:
         place = siblings[0] if is_key else np.flatnonzero(extras == leaving)[0]
         direction = -matrix[siblings].sum(axis=0) if is_key else matrix[place]
         along = loads @ direction
-        slopes = along - along[keys[owner]] + (determinant * (owner == group).astype(object) if is_key else 0)
+        slopes = along - along[keys[owner]] + (denominator * (owner == group).astype(object) if is_key else 0)
         slopes[leaving] = 0
         entering = _least_ratio(scores[keys[owner]] - scores, slopes)
         if entering is None:
@@ -95,7 +95,7 @@ def solve(program: Program, basic: Array | None = None) -> Solution:
         if is_key:
             keys[group] = extras[place]
         extras[place] = entering
-    return Solution(True, prices.tolist(), determinant)
+    return Solution(True, prices.tolist(), denominator)
 
 
 def _least_ratio(gaps: Array, slopes: Array) -> int | None:

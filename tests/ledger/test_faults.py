@@ -82,6 +82,27 @@ def test_a_parent_and_its_forks_write_through_one_handle_while_the_map_grows(boo
     assert book.position == 16 and book.verify()
 
 
+def test_a_commit_that_its_killed_writer_never_announced_is_built_upon(book, tmp_path):
+    """The child puts the lock file's commit number and the head back, as they are just before a commit ends."""
+    folder = tmp_path / "assurance.ledger"
+
+    def die_in_commit():
+        head = (folder / "head").read_bytes()
+        book.declare({"premises": {"unannounced": "holds"}})
+        (folder / "head").write_bytes(head)
+        transaction = book._history.store._environment.files.lmdb.begin(write=True)
+        lock, number = os.open(folder / "lock.mdb", os.O_RDWR), transaction.id() - 1
+        at = os.pread(lock, 64, 0).index(number.to_bytes(8, sys.byteorder))
+        os.pwrite(lock, (number - 1).to_bytes(8, sys.byteorder), at)
+        os._exit(0)
+
+    for number in range(9):
+        book.declare({"premises": {str(number): "holds"}})
+    assert in_a_fork(die_in_commit)() and book.position == 10
+    book.declare({"premises": {"next": "holds"}})
+    assert premises(book)[-2:] == ["unannounced", "next"] and book.verify()
+
+
 def rolled_back(folder, old):
     shutil.copyfile(old, folder / "data.mdb")
 

@@ -22,11 +22,11 @@ def test_every_proof_checks_and_fails_after_a_bit_is_flipped(tmp_path):
 
 def test_roots_and_paths_are_those_of_pymerkle():
     entries = [random.Random(at).randbytes(32) for at in range(700)]
-    ours, frontier, theirs = Tree(lambda start, stop: entries[start:stop], []), Frontier(), InmemoryTree()
+    ours, frontier, theirs = Tree(), Frontier(), InmemoryTree()
     for size, entry in enumerate(entries, 1):
         theirs.append_entry(entry)
         frontier.append(entry)
-        ours.grow(size)
+        ours.append(entry)
         assert ours.root(size) == frontier.root() == theirs.get_root()
         index = size * 5 // 7
         assert sorted(theirs.prove_inclusion(index + 1).path) == sorted(

@@ -19,7 +19,9 @@ GROUPS = ("decisions", "storage", "gates")
 @click.argument("groups", nargs=-1, type=click.Choice(GROUPS))
 def main(groups: tuple[str, ...]) -> None:
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "lmdb", "eventsourcing", "pymerkle"))
-    click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {versions}\n\n{HEADER}")
+    click.echo(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {versions}\n\n{HEADER}"
+    )
     for group in groups or GROUPS:
         with scratch_keys(), TemporaryDirectory() as folder:
             for ratio in import_module(f"tools.bench.{group}").ratios(Path(folder)):

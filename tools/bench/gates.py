@@ -51,7 +51,10 @@ def _recorded(folder: Path, file: Path, sources: int) -> float:
 
 def from_table(folder: Path, cases: int = 200_000) -> Ratio:
     (table := long_table(cases, 3)).write_csv(file := folder / "cases.csv")
-    p, quality = table.select(ACTIONS).to_numpy(order="c").reshape(cases, 3, 5), table["quality"].to_numpy().reshape(cases, 3)
+    p, quality = (
+        table.select(ACTIONS).to_numpy(order="c").reshape(cases, 3, 5),
+        table["quality"].to_numpy().reshape(cases, 3),
+    )
     parents, answers = [set(each["parents"]) for each in gate_plan(3)["sources"].values()], []
 
     def theirs() -> None:
@@ -71,7 +74,10 @@ def by_sources(folder: Path, cases: int = 2000) -> Ratio:
 
 
 def one_case(folder: Path) -> Ratio:
-    steps, opinions = count(), [{"source": f"s{at}", "p": [0.04, 0.12, 0.72, 0.09, 0.03], "quality": 0.9} for at in range(3)]
+    steps, opinions = (
+        count(),
+        [{"source": f"s{at}", "p": [0.04, 0.12, 0.72, 0.09, 0.03], "quality": 0.9} for at in range(3)],
+    )
     with labelled_ledger(folder / "one-case", [f"s{at}" for at in range(10**4)]) as book:
         book.declare({"gates": {"g": gate_plan(3)}})
         works = (

@@ -45,7 +45,9 @@ def _images(size: int, claims: dict[str, str], premises: int = 2) -> dict[str, A
     table.sort("n").select("image", "label").write_csv("answers.csv")
     return {
         "premises": {f"p{at}": "holds" for at in range(premises)},
-        "populations": {"all": {"file": "predictions.csv", "id": "image", "attributes": ["site", "v1", "v2", "weight"]}},
+        "populations": {
+            "all": {"file": "predictions.csv", "id": "image", "attributes": ["site", "v1", "v2", "weight"]}
+        },
         "channels": {"label": {"type": "category", "levels": list(range(5))}},
         "claims": {name: {"that": that} for name, that in claims.items()},
     }
@@ -68,8 +70,12 @@ def subjects(size: int) -> Iterator[str]:
 
 
 def weights(size: int) -> Iterator[str]:
-    yield from _start(_images(size, {"plain": "mean(label != v1) <= 0.1", "cost": "mean(weight * (label != v1)) <= 0.04"}))
-    yield from (f"resolve {name} --answers answers.csv --premise p0 --batch 200 --seed {name}" for name in ("plain", "cost"))
+    yield from _start(
+        _images(size, {"plain": "mean(label != v1) <= 0.1", "cost": "mean(weight * (label != v1)) <= 0.04"})
+    )
+    yield from (
+        f"resolve {name} --answers answers.csv --premise p0 --batch 200 --seed {name}" for name in ("plain", "cost")
+    )
     yield from ("check --record", "explain cost", "verify")
 
 
@@ -98,7 +104,9 @@ def cases(size: int) -> Iterator[str]:
 
 
 def claims(size: int) -> Iterator[str]:
-    stated = {f"c{at}": f"mean(label != v{1 + at % 2}, where=site >= {at // 10}) <= 0.{2 + at % 5}" for at in range(size)}
+    stated = {
+        f"c{at}": f"mean(label != v{1 + at % 2}, where=site >= {at // 10}) <= 0.{2 + at % 5}" for at in range(size)
+    }
     yield from _start(_images(10**5, stated))
     yield from ("resolve c0 --answers answers.csv --premise p0", "check --record", "revoke p0 --reason r", *READS)
 
@@ -156,7 +164,11 @@ def _plot(found: dict[str, Costs], path: Path) -> None:
     for axes, (shape, costs) in zip(figure.subplots(2, 4, sharey=True).flat, found.items()):
         slowest = sorted(costs, key=lambda name: -max(costs[name].values())[0])[:3]
         for name, each in costs.items():
-            style = {"label": name.split()[0], "marker": "os^"[slowest.index(name)]} if name in slowest else {"color": "#ccc", "zorder": 0}
+            style = (
+                {"label": name.split()[0], "marker": "os^"[slowest.index(name)]}
+                if name in slowest
+                else {"color": "#ccc", "zorder": 0}
+            )
             axes.loglog(list(each), [taken for taken, _ in each.values()], markersize=4, **style)
         axes.set_xlabel(shape)
         axes.legend(frameon=False, fontsize=8)

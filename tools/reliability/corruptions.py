@@ -113,7 +113,7 @@ def corruptions(folder: Path, count: int, seed: int) -> Counter[str]:
     with write_history(folder / "clean.ledger") as book:
         book.declare({"premises": {f"filler-{at}": "so that snapshots are taken" for at in range(200)}})
         book.rebuild()
-        book.checkpoint()
+        book.prove(event=1)
         book.export(folder / "clean.upheld")
         key = book.key()
     with child(_corrupt, folder, key, count, seed) as (process, pipe):

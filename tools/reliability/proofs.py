@@ -17,8 +17,9 @@ def _flipped(hashes: list[bytes], bits: Callable[[], list[int]]) -> Iterator[lis
 def proofs(_folder: Path, count: int, seed: int, bits_a_hash: int = 256) -> Counter[str]:
     chance, tally = random.Random(seed), Counter[str]()
     entries = [chance.randbytes(32) for _ in range(count)]
-    tree = Tree(lambda start, stop: entries[start:stop], [])
-    tree.grow(count)
+    tree = Tree()
+    for entry in entries:
+        tree.append(entry)
 
     def included(index: int, size: int, hashes: list[bytes]) -> bool:
         return check_inclusion(hashes[0], index, size, hashes[2:], hashes[1])

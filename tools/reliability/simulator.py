@@ -131,6 +131,7 @@ class _Episode:
             with child(_crash, self.path, command, self.chance.uniform(1e-5, 0.006)) as (process, pipe):
                 is_acknowledged = any(messages(pipe))
                 process.join()
+            self.book.declare({})  # A commit that was never acknowledged may show only to the next writer.
             self.model = after if is_acknowledged or self.book.position > position else self.model
             self.tally["crashes"] += 1
         else:

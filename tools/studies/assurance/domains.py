@@ -1,12 +1,12 @@
 """The recorded frames of section 5.2: a source channel `x`, a target channel `y`, and the relation between them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-from dataclasses import dataclass
-from functools import cached_property
 
 import upheld
 from tools.studies.assurance import records
