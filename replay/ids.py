@@ -16,7 +16,7 @@ from upheld.replay.history import History
 if TYPE_CHECKING:
     import polars as pl
 
-_MAX_DICTIONARY = 2_000_000
+_MAX_DICTIONARY, _HANDED_OUT = 2_000_000, 2000
 _BLOCK_BYTES = 1 << 25
 
 
@@ -56,12 +56,16 @@ class IdTable:
             self._ends = np.flatnonzero(np.frombuffer(self._text, dtype=np.uint8) == 0)
         starts = np.where(indices > 0, self._ends[indices - 1] + 1, 0).tolist()
         ends = self._ends[indices].tolist()
-        return [self._text[start:end].decode(errors="replace") for start, end in zip(starts, ends)]
+        names = [self._text[start:end].decode(errors="replace") for start, end in zip(starts, ends)]
+        if len(names) <= _HANDED_OUT:  # Ids that are drawn soon come back, and then need no index of all the others.
+            self._indices.update(zip(names, indices.tolist()))
+        return names
 
     def find(self, ids: "Sequence[str] | pl.Series") -> Array:
         """Each id's index, or -1."""
-        if isinstance(ids, Sequence) and self._count <= _MAX_DICTIONARY:
-            if self._indexed_bytes < len(self._text):
+        is_known = isinstance(ids, Sequence) and all(map(self._indices.__contains__, ids))
+        if is_known or (isinstance(ids, Sequence) and self._count <= _MAX_DICTIONARY):
+            if not is_known and self._indexed_bytes < len(self._text):
                 fresh = self._text[self._indexed_bytes : -1].decode(errors="replace").split("\0")
                 self._indices.update(zip(fresh, range(self._count - len(fresh), self._count)))
                 self._indexed_bytes = len(self._text)

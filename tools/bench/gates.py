@@ -10,7 +10,7 @@ import polars as pl
 
 import upheld
 from tools.bench.storage import labelled_ledger
-from tools.bench.timing import Ratio, in_turn, seconds
+from tools.bench.timing import Ratio, in_turn, quick, seconds
 
 ACTIONS = ["normal", "slow", "hold", "retreat", "urgent"]
 
@@ -84,7 +84,7 @@ def one_case(folder: Path) -> Ratio:
             lambda: book.gate("g", [{"case": f"c{next(steps)}", "opinions": opinions}]),
             lambda: book.observe({f"s{next(steps)}": 1}, channel="loss", premises="a"),
         )
-        times = in_turn(40, *(lambda work=work: seconds(lambda: [work() for _ in range(25)]) / 25 for work in works))
+        times = in_turn(40, *map(quick, works))
     return Ratio("One recorded gate case", "our one durable observation", *times, 2, True)
 
 

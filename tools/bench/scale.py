@@ -63,9 +63,11 @@ def subjects(size: int) -> Iterator[str]:
     yield from _start(_images(size, claims))
     yield from ("audit error --name a --seed 1", "draw a -n 500 -o todo.csv", "explain error")
     yield from ("resolve error --answers answers.csv --premise p0 --record", "check --record", "history error")
+    with upheld.open() as book:
+        past = book.position
     yield from ("observe answers.csv --channel label --premise p1", "check recall --record")
     yield from ("retract --channel label --from todo.csv --reason r", "revoke p1 --reason r --dry-run")
-    yield from ("revoke p1 --reason r", "check --as-of 20", "diff 20", "explain recall", *READS, "rebuild")
+    yield from ("revoke p1 --reason r", f"check --as-of {past}", f"diff {past}", "explain recall", *READS, "rebuild")
     yield from ("view observations -o seen.parquet", "adopt bundle --ledger adopted")
 
 
@@ -156,6 +158,13 @@ def _cost(line: str) -> tuple[float, float]:
     return perf_counter() - started, kilobytes / 1000
 
 
+def _title(line: str) -> str:
+    """The command, its first word, and the flags that change its work."""
+    words = line.split()
+    flags = [each for each in words if each in ("--record", "--dry-run", "--as-of")]
+    return " ".join([words[0], *(each for each in words[1:2] if each[0].isalpha()), *flags])
+
+
 def _plot(found: dict[str, Costs], path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -179,19 +188,19 @@ def _plot(found: dict[str, Costs], path: Path) -> None:
 
 @click.command()
 @click.argument("shapes", nargs=-1, type=click.Choice(list(SHAPES)))
-@click.option("--sizes", default=4, help="Stop after this many of each shape's sizes.")
+@click.option("--size", "sizes", type=int, multiple=True, help="In place of each shape's own sizes.")
 @click.option("--plot", type=click.Path(path_type=Path, resolve_path=True), help="Draw cost against size here.")
-def main(shapes: tuple[str, ...], sizes: int, plot: Path | None) -> None:
+def main(shapes: tuple[str, ...], sizes: tuple[int, ...], plot: Path | None) -> None:
     found: dict[str, Costs] = {}
     os.environ.pop("UPHELD_LEDGER", None)
     for shape in shapes or SHAPES:
         (lines, listed), costs, pages = SHAPES[shape], found.setdefault(shape, {}), []
-        for size in listed[:sizes]:
+        for size in sizes or listed:
             with scratch_keys(), TemporaryDirectory() as folder, chdir(folder):
                 for number, line in enumerate(lines(size)):
-                    costs.setdefault(f"{line.split(' --limit')[0][:44]} #{number}", {})[size] = _cost(line)
+                    costs.setdefault(f"{_title(line)} #{number}", {})[size] = _cost(line)
                 pages += [each.stat().st_size / 1e6 for each in Path().glob("page.html")]
-        click.echo(f"| {shape} | {' | '.join(f'{size:,}' for size in listed[:sizes])} |")
+        click.echo(f"| {shape} | {' | '.join(f'{size:,}' for size in sizes or listed)} |")
         for name, each in costs.items():
             cells = " | ".join(f"{taken:.2f} s, {memory:,.0f} MB" for taken, memory in each.values())
             click.echo(f"| `{name.rpartition(' #')[0]}` | {cells} |")

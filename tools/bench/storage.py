@@ -14,7 +14,7 @@ from eventsourcing.domain import Aggregate, event
 from pymerkle import SqliteTree
 
 import upheld
-from tools.bench.timing import Ratio, in_turn, seconds
+from tools.bench.timing import Ratio, in_turn, quick, seconds
 from upheld.ledger import events
 from upheld.replay.history import open_history
 
@@ -53,9 +53,7 @@ def one_observation(folder: Path) -> Ratio:
         def ours() -> None:
             book.observe({f"s{next(steps)}": 1}, channel="loss", premises="a")
 
-        times = in_turn(
-            40, *(lambda work=work: seconds(lambda: [work() for _ in range(25)]) / 25 for work in (ours, theirs))
-        )
+        times = in_turn(40, quick(ours), quick(theirs))
     return Ratio("One durable observation", "eventsourcing, one event a save", *times, 1)
 
 
@@ -137,13 +135,11 @@ def history(folder: Path) -> Iterator[Ratio]:
 
 def inclusion(folder: Path, size: int = 200_000) -> Ratio:
     small_events(folder / "proofs", size)
-    indices = iter(np.random.default_rng(0).choice(size, 200, replace=False).tolist())
+    indices = iter(np.random.default_rng(0).choice(size, 750, replace=False).tolist())
     with upheld.open(folder / "proofs") as book, SqliteTree(str(folder / "tree.sqlite")) as tree:
         tree.append_entries([bytes.fromhex(entry.hash) for entry in book.log()])
         times = in_turn(
-            41,
-            lambda: seconds(lambda: book.prove(event=next(indices) + 1)),
-            lambda: seconds(lambda: tree.prove_inclusion(next(indices) + 1)),
+            15, quick(lambda: book.prove(event=next(indices) + 1)), quick(lambda: tree.prove_inclusion(next(indices) + 1))
         )
     return Ratio("Inclusion proof among 200,000 events", "pymerkle on SQLite", *times, 100)
 

@@ -37,6 +37,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def quick(work: Callable[[], object], calls: int = 25) -> Callable[[], float]:
+    """A measure of work that takes too little time to be timed once."""
+    return lambda: seconds(lambda: [work() for _ in range(calls)]) / calls
+
+
 def in_turn(rounds: int, *measures: Callable[[], float]) -> list[float]:
     """The median of each measure, taken in rounds of one each."""
     taken = [[measure() for measure in measures] for _ in range(rounds)]
