@@ -119,12 +119,9 @@ class Status(Struct, Readable, frozen=True):
             "claims": [
                 (
                     each.claim,
+                    "retired" if each.retired else f"recorded {each.recorded}" if each.recorded else "not recorded",
+                    "before the last change" if each.recorded and not each.current else "",
                     each.that,
-                    "retired"
-                    if each.retired
-                    else f"recorded {each.recorded}" + " before the last change" * (not each.current)
-                    if each.recorded
-                    else "",
                 )
                 for each in self.claims
             ],

@@ -1,23 +1,26 @@
 """A rough guess at the labels that an open claim still needs. It never enters a verdict."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
 
+from upheld.ledger.columns import Array
 from upheld.ledger.events import Claim
 from upheld.projections.audits.acquisition import default_risk
+from upheld.projections.audits.design import Aim, aims_of, groups_for
 from upheld.projections.audits.evidence import samples_of
 from upheld.projections.audits.funded import AuditView
-from upheld.projections.audits.methods import BETTING
-from upheld.projections.audits.sample import Sample
+from upheld.projections.regions.parts import parts_of
 from upheld.projections.regions.scope import Scope
+from upheld.projections.regions.subjects import ranges
 from upheld.projections.search.intervals import forecast
 
-_FEW_LABELS = 10
+_FEW_LABELS, _SUPPOSED = 10, 2000
 
 
 def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, audit: AuditView | None) -> int:
-    """Goes by the audit's labels so far; before there are any, supposes that the claim holds by a fair margin."""
+    """Goes by the audit's labels so far; before there are any, by those of other audits, or else by a fair margin."""
     state, region = scope.state, scope.region()
     unknown = int(region.counts[region.varies[:, : len(scope.expressions)].any(axis=1)].sum())
     unknown = min(unknown, state.populations[claim.population].size)
@@ -33,6 +36,45 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
     risk = audit.risk if audit else default_risk(state)
     if not unknown or not risk or low == high:
         return unknown
-    room = (claim.threshold - low if claim.operator == "<=" else high - claim.threshold) / (high - low)
-    pivot, nothing = min(unknown - 1, max(0, int(unknown * room))), np.zeros(0, dtype=np.int64)
-    return max(1, forecast(BETTING, Sample(unknown, 1, pivot, risk, (), nothing, nothing, None), pivot // 2, pivot + 1))
+    # A claim with several ratios has no one threshold, and finding its aims would take a pass over all subjects.
+    aims = aims_of(state, claim) if len(parts_of(state, claim) or ()) == 1 else []
+    gains = _likely_gains(scope, aims[0], unknown) if aims and aims[0].threshold is not None else None
+    sharing = 1
+    if gains is None:  # Each part has an interval of its own, and they share the margin.
+        sign, sharing = 1 if claim.operator == "<=" else -1, len(scope.expressions)
+        best, worst = sorted(float(sign * end) for end in (low, high))
+        gains = _supposed_gains(best, float(sign * claim.threshold), worst)
+    growth = np.log1p(np.outer(0.5 ** np.arange(10) * 15 / 16, gains)).mean(axis=1).max() / sharing
+    bar = math.log(2 * len(scope.expressions) * risk.denominator) - math.log(risk.numerator)
+    return math.ceil(unknown * bar / (bar + unknown * max(growth, 0)))
+
+
+def _supposed_gains(best: float, threshold: float, worst: float) -> Array:
+    """Subjects are at the worst value or the best, which for a difference is 0, and use up half of the margin."""
+    best = 0 if best < 0 < threshold else best
+    if not best < threshold < worst:
+        return np.zeros(1)
+    bad = np.arange(_SUPPOSED) < _SUPPOSED * (threshold - best) / (worst - best) / 2
+    return np.where(bad, -1.0, (threshold - best) / (worst - threshold))
+
+
+def _likely_gains(scope: Scope, aim: Aim, unknown: int) -> Array | None:
+    """What a unit staked on the likelier verdict would gain on each of some typical subjects."""
+    state, size, sign = scope.state, scope.state.populations[scope.population].size, 1 if aim.at_most else -1
+    groups = groups_for(state, scope.population, [aim.expression], related=True)
+    drawn = np.concatenate([[], *(state.audits[row.audit].drawn[:_SUPPOSED] for row in scope.rows[:8])]).astype(int)
+
+    def ends(subjects: Array, observed: bool = True) -> Array:
+        found = ranges(groups, subjects, observed)[0][:2]
+        return np.sort([sign * (each.column(len(subjects)) / each.denominator).astype(float) for each in found], axis=0)
+
+    lows, highs = ends(spaced := np.arange(0, size, 1 + size // _SUPPOSED))
+    if aim.threshold is None or not (is_open := lows < highs).any():
+        return None
+    best, worst = lows[is_open].min(), highs[is_open].max()
+    threshold = (sign * float(aim.threshold) - lows[~is_open].sum() * size / len(spaced)) / unknown
+    if len(drawn) and best < threshold < worst:
+        lows, highs = ends(drawn)
+        if len(seen := lows[(lows == highs) & np.less(*ends(drawn, False))].clip(best, worst)) >= _FEW_LABELS:
+            return np.asarray((threshold - seen) / ((worst if seen.mean() < threshold else best) - threshold))
+    return _supposed_gains(best, threshold, worst)
