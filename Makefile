@@ -6,7 +6,7 @@ PACKAGES := app ledger projections replay
 # A strict editable install links each file, so it is redone when a folder gains or loses one.
 FOLDERS := $(shell find $(PACKAGES) -type d ! -name __pycache__)
 
-.PHONY: demo test studies bench labels reliability fuzz install
+.PHONY: demo test studies bench scale labels reliability fuzz install
 
 demo: $(VENV)/.runtime install
 	$(BIN)/upheld demo --force
@@ -23,6 +23,9 @@ studies: $(VENV)/.test install
 
 bench: $(VENV)/.bench install
 	$(BIN)/python -m tools.bench $(ARGS)
+
+scale: $(VENV)/.bench install
+	$(BIN)/python -m tools.bench.scale $(ARGS)
 
 labels: $(VENV)/.bench install
 	$(BIN)/python -m tools.bench.labels $(ARGS)

@@ -25,7 +25,7 @@ from upheld.projections.parsing import Parser, expression_of
 from upheld.projections.state import State, lookup
 from upheld.replay.decisions import claim_in_use
 from upheld.replay.history import Command
-from upheld.replay.wording import counted, printable, rounded
+from upheld.replay.wording import Readable, counted, printable, rounded
 from upheld.subjects import DEFAULT_ID, ids_of
 
 METHOD_NAMES = {method.partition("/")[0]: method for method in (*METHODS, EXTERNAL)}
@@ -33,7 +33,7 @@ STRATEGIES = ("complement", "fresh", "guided")
 FIRST_LOOK = 32
 
 
-class Funded(Struct, frozen=True):
+class Funded(Struct, Readable, frozen=True):
     audit: str
     risk: Fraction
     position: int

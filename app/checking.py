@@ -12,10 +12,10 @@ from upheld.ledger.errors import Refused
 from upheld.projections.state import State
 from upheld.replay.decisions import Decision, decide, describe
 from upheld.replay.progress import progress
-from upheld.replay.wording import counted
+from upheld.replay.wording import Readable, counted
 
 
-class Declared(Struct, frozen=True):
+class Declared(Struct, Readable, frozen=True):
     position: int
     events: int
 

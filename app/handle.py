@@ -15,6 +15,7 @@ from upheld.projections.parsing import time_span
 from upheld.projections.state import State
 from upheld.replay.history import Command, History
 from upheld.replay.trials import Trial
+from upheld.replay.wording import Readable
 
 if TYPE_CHECKING:
     from upheld.replay.comparison import Change
@@ -30,7 +31,7 @@ def actor_or_default(actor: str | None) -> str:
     return name
 
 
-class Written(Struct, frozen=True):
+class Written(Struct, Readable, frozen=True):
     """The ledger's position after a command."""
 
     position: int

@@ -1,25 +1,26 @@
 """Feeding a monitor with outcomes, each id counting once, and switching its prior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 from msgspec import Struct, field
 
+from upheld.arguments import Names, TableOptions, dialect_of, names
 from upheld.handle import Handle
 from upheld.ledger.chain import event_at
 from upheld.ledger.columns import Array, pack, view
 from upheld.ledger.errors import Damaged, InputError, Refused
-from upheld.ledger.events import Channel, File, Outcomes, Switch
-from upheld.plans.monitors import read_prior
-from upheld.projections.channels import domain_text, levels_of
+from upheld.ledger.events import Channel, Outcomes, Switch
 from upheld.projections.monitors import MonitorView
 from upheld.projections.state import State
 from upheld.replay.history import History
 from upheld.replay.ids import id_blocks, id_table, ids_event
-from upheld.replay.wording import counted, listed, rounded
+from upheld.replay.wording import Readable, counted, listed, rounded
+from upheld.subjects import file_of
+from upheld.values import column_values
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,7 +31,7 @@ _FEW_ROWS = 1000
 _OUTCOME = Channel("outcome", "", "binary", ("0", "1"), 0, 1, 0)
 
 
-class MonitorReading(Struct, frozen=True):
+class MonitorReading(Struct, Readable, frozen=True):
     """A monitor after a command. `fired_row` counts from 1; `added`, `repeated` and `blank` count the table's rows."""
 
     monitor: str
@@ -93,26 +94,28 @@ class Monitoring(Handle):
         name: str,
         table: object,
         *,
-        id: str | Sequence[str] = (),
+        id: Names | None = None,
         column: str | None = None,
-        map: Mapping[str, str] | None = None,
-        **dialect: Any,
+        map: Mapping[Any, Any] | None = None,
+        **options: Unpack[TableOptions],
     ) -> MonitorReading:
         """Feed a table's 0/1 outcomes in row order. An id fed before is passed over, so a growing log can be fed again.
 
         Without `id` and `column`, the table is a mapping from id to outcome.
         """
-        from upheld.tables import Dialect, read_table
+        from upheld.tables import read_table
 
-        id_columns = [id] if isinstance(id, str) else list(id)
+        id_columns = list(names(id))
         if isinstance(table, Mapping) and not id_columns and column is None:
             table, id_columns, column = {"id": list(table), "outcome": list(table.values())}, ["id"], "outcome"
         if not id_columns or column is None:
             raise InputError("name the table's ids with --id and its outcomes with --column, so each row counts once")
-        given = read_table(table, Dialect(**dialect), [*id_columns, column])
-        ids, values = given.ids(id_columns), _outcomes(given, column, map or {})
+        given = read_table(table, dialect_of(options), [*id_columns, column])
+        ids, values = given.ids(id_columns), np.full(len(given), -1, dtype=np.int8)
+        rows, outcomes, _ = column_values(_OUTCOME, given, column, map or {})
+        values[rows] = outcomes
         rows = _first_rows(given, column, ids, values)
-        file = File(given.name, given.digest) if given.digest else None
+        file = file_of(given)
         with self._command() as command:
             monitor = command.state.monitor(name)
             earlier = _fed_values(self._history, monitor, ids.gather(rows))
@@ -134,24 +137,12 @@ class Monitoring(Handle):
 
         The rates keep the standing that past rows gave them, unless `rebase` asks for future rows only.
         """
+        from upheld.plans.monitors import read_prior
+
         body = Switch(name, read_prior(prior, "--prior"), bool(rebase))
         with self._command() as command:
             command.add(body)
             return read_monitor(command.state, name)
-
-
-def _outcomes(table: "Table", column: str, translate: Mapping[str, str]) -> Array:
-    """Each row's outcome, or -1 for a blank."""
-    texts, codes = table.levels(column)
-    levels = levels_of(_OUTCOME, [str(translate.get(text, text)) for text in texts])
-    if -1 in levels:
-        unread = levels.index(-1)
-        raise InputError(
-            f"{table.place(int(np.argmax(codes == unread)), column)}: {texts[unread][:60]!r} is none of "
-            f"{domain_text(_OUTCOME)}; correct it, or name it with --missing or --map"
-        )
-    outcomes: Array = np.array([*levels, -1], dtype=np.int8)[codes]
-    return outcomes
 
 
 def _first_rows(table: "Table", column: str, ids: "pl.Series", values: Array) -> Array:

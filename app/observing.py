@@ -14,7 +14,7 @@ from upheld.ledger.errors import InputError, Refused
 from upheld.projections.grouping import distinct
 from upheld.projections.state import State, lookup
 from upheld.replay.history import Command
-from upheld.replay.wording import counted
+from upheld.replay.wording import Readable, counted
 from upheld.subjects import DEFAULT_ID, file_of, subjects_named, subjects_of
 from upheld.values import cell_of, column_values, each_once, plain_values
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _FEW = 2000
 
 
-class Observed(Struct, frozen=True):
+class Observed(Struct, Readable, frozen=True):
     """`repeated` were already active on these premises, `blank` had no value, and `rounded` had too many decimals."""
 
     position: int
@@ -102,8 +102,7 @@ class Observing(Handle):
             read = self._read(state, definition, table, id, options, column or channel)
             if column is None and not read.has(channel) and not options.get("header", True) and len(read.columns) == 1:
                 column = read.columns[0]
-            translate = {str(text): str(target) for text, target in (map or {}).items()}
-            rows, values, rounded = column_values(definition, read, str(column or channel), translate)
+            rows, values, rounded = column_values(definition, read, str(column or channel), map or {})
             subjects = subjects_of(self._history, state, definition.population, read, names(id), by_row=True)[rows]
             subjects, values = each_once(read, rows, subjects, values)
             added = _add_observations(command, channel, support, subjects, values, file_of(read))

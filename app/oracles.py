@@ -29,7 +29,7 @@ class Answers:
     id_columns: Sequence[str]
     subjects_in: Callable[[Table], Array]
     subjects_named: Callable[[list[str]], Array]
-    translate: Mapping[str, str]
+    translate: Mapping[Any, Any]
     dialect: Dialect
 
     def from_table(self, source: Any) -> Lookup:

@@ -132,8 +132,7 @@ class Resolving(Auditing, Checking, Observing):
                 return subjects_named(self._history, now, stated.population, ids)
 
         wanted = names(id) or state.populations[stated.population].id_columns
-        meant = {str(text): str(each) for text, each in (translate or {}).items()}
-        return Answers(columns, wanted, subjects_in, named, meant, dialect_of(options))
+        return Answers(columns, wanted, subjects_in, named, translate or {}, dialect_of(options))
 
     def _ask(self, oracle: Oracle, ids: list[str], channel: str | None, premises: tuple[str, ...]) -> int:
         """Record the oracle's answers, and count the values among them."""

@@ -17,10 +17,10 @@ from upheld.projections.state import State
 from upheld.replay.bundle import Bundle, write_bundle
 from upheld.replay.progress import progress
 from upheld.replay.tree import TreeProof, encoded, root_at, tree_of
-from upheld.replay.wording import counted, printable
+from upheld.replay.wording import Readable, counted, printable
 
 
-class Copied(Struct, frozen=True):
+class Copied(Struct, Readable, frozen=True):
     path: str
     position: int
     bytes: int

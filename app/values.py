@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -45,7 +45,9 @@ def plain_values(channel: Channel, given: Iterable[object]) -> list[int] | None:
     return values if len(values) == len(texts) else None
 
 
-def column_values(channel: Channel, table: "Table", column: str, translate: Mapping[str, str]) -> Values:
+def column_values(channel: Channel, table: "Table", column: str, given: Mapping[Any, Any]) -> Values:
+    """`given` maps a cell to the value that it stands for."""
+    translate = {str(text): str(target) for text, target in given.items()}
     if channel.type == "number":
         return _numbers(channel, table, column, translate)
     labels, codes = table.levels(column)

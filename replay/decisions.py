@@ -20,7 +20,7 @@ from upheld.projections.regions.scope import Scope
 from upheld.projections.search.forecasts import labels_needed
 from upheld.projections.search.proofs import find_proof
 from upheld.projections.state import State
-from upheld.replay.wording import columns, counted, listed, printable, range_text, rounded
+from upheld.replay.wording import Readable, columns, counted, listed, printable, range_text, rounded
 
 
 class Cost(Struct):
@@ -32,7 +32,7 @@ class Cost(Struct):
     storage_bytes: int = 0
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct, Readable, frozen=True):
     """A claim's verdict. `low` and `high` bound its left side. `labels_estimate` is a forecast, not a promise.
 
     `event` is the position of its receipt, if recorded, and `cost` what `resolve` spent on it.
@@ -61,9 +61,6 @@ class Decision(Struct, frozen=True):
 
     def __str__(self) -> str:
         return decisions_text([self])
-
-    def _repr_markdown_(self) -> str:
-        return "\n".join(f"    {line}" for line in str(self).split("\n"))
 
 
 def decisions_text(decisions: list[Decision]) -> str:

@@ -9,12 +9,12 @@ from upheld.ledger import events
 from upheld.ledger.chain import Event, Log
 from upheld.ledger.columns import Column, view
 from upheld.ledger.receipts import Receipt
-from upheld.replay.wording import counted, listed, moment, printable, range_text, rounded, when
+from upheld.replay.wording import Readable, counted, listed, moment, printable, range_text, rounded, when
 
 EDITS = frozenset({"revoke", "restore", "retract", "retire", "assign", "switch", "rotate", "adopt"})
 
 
-class Entry(Struct, frozen=True, gc=False):
+class Entry(Struct, Readable, frozen=True, gc=False):
     """`name` is what the event is about. `file` and `digest` name the table that it came from, by its BLAKE3."""
 
     position: int

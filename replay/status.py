@@ -75,6 +75,8 @@ class GateStatus(Struct, frozen=True):
 
 
 class Status(Struct, Readable, frozen=True):
+    """The risk budget, and all that is declared or funded. `relations` says whether each is in force."""
+
     position: int
     time: datetime
     ledger: str

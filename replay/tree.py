@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from upheld.ledger.merkle import Frontier, Tree
 from upheld.projections.state import Folded
 from upheld.replay.history import History
+from upheld.replay.wording import Readable
 
 
 class _Whole(Folded):
@@ -17,7 +18,7 @@ class _Edge(Folded):
     frontier: Frontier = field(default_factory=Frontier)
 
 
-class TreeProof(Struct, frozen=True):
+class TreeProof(Struct, Readable, frozen=True):
     """RFC 6962 hashes in base64: that `event` is among the first `size`, or that those extend the first `since`."""
 
     size: int

@@ -16,7 +16,7 @@ from upheld.projections.state import State
 from upheld.replay.bundle import BundleFile, require_signed
 from upheld.replay.conformance import Conformance
 from upheld.replay.progress import progress
-from upheld.replay.wording import columns, counted, printable
+from upheld.replay.wording import Readable, columns, counted, printable
 
 Outcome: TypeAlias = Literal["ok", "failed", "not checked"]
 LAYERS = ("hashes", "signer", "continuity", "rules", "audits", "decisions")
@@ -36,7 +36,7 @@ class Trusted(Struct, frozen=True):
     detail: str
 
 
-class Verification(Struct, frozen=True):
+class Verification(Struct, Readable, frozen=True):
     """`decisions` counts claims' receipts and gates' cases together. `event` is the first bad event, where known."""
 
     source: str

@@ -32,6 +32,12 @@ class _Commands(click.Group):
                 return next(command for command in commands if command.name == cmd_name)
         return None
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for module, names in _MODULES.items():
+            commands = [command for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(module.capitalize()):
+                formatter.write_dl([(each.name or "", each.get_short_help_str(120)) for each in commands])
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="upheld")

@@ -2,11 +2,12 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
+
+from upheld.projections.parsing import microseconds
 
 ORDERS = ("dmy", "mdy")
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name[:size]: number for number, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
 _WRITTEN = re.compile(
@@ -26,9 +27,7 @@ def to_microseconds(text: str, order: str) -> int | None:
             r"\d{8}|\d{4}-?\d\d-?\d\d(T\d{4}.*)?|\d{4}-\d\d-\d\d[T ]\d\d(:[\d:.]+)?(Z|[+-][\d:]+)?", text
         )
         moment = datetime.fromisoformat(text if iso else _to_iso(text.lower(), order))
-    if moment is None:
-        return None
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
+    return None if moment is None else microseconds(moment)
 
 
 def _to_iso(text: str, order: str) -> str:

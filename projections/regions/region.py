@@ -33,6 +33,13 @@ def grid_of(values: Exact) -> Fraction:
     return Fraction(divisor_of(holding(values.numerators, values.bound)), values.denominator)
 
 
+def moves_from_first(values: Exact, firsts: Array) -> tuple[Fraction, Array]:
+    """The largest unit in which each value's distance from the one at its row in `firsts` is whole, and those."""
+    moves = values.numerators - values.numerators[firsts]
+    divisor = divisor_of(moves) or 1
+    return Fraction(divisor, values.denominator), Exact.of(moves // divisor if divisor > 1 else moves).numerators
+
+
 class _Part:
     """One group of channels."""
 
@@ -82,10 +89,7 @@ class Region:
             parts = aligned([part.totals[index] for part in self._parts])
             column = np.concatenate([each.column(len(part.owners)) for each, part in zip(parts, self._parts)])
             self.offsets[index] = Fraction(int(total(column[starts])), parts[0].denominator)
-            column = column - column[starts][owners]
-            divisor = divisor_of(column) or 1
-            self.units[index] = Fraction(divisor, parts[0].denominator)
-            column = Exact.of(column // divisor if divisor > 1 else column).numerators
+            self.units[index], column = moves_from_first(Exact.of(column, parts[0].denominator), starts[owners])
             columns.append(column if column.dtype == object or len(column) < 4096 else narrowest(column))
         moves = np.stack(columns, axis=1)
         kept = np.flatnonzero(moves.any(axis=1))

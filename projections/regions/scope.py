@@ -92,13 +92,18 @@ class Scope:
         return {at: row for at, row in enumerate(self.rows, len(self.expressions)) if row.given or varies[at]}
 
 
-def scope_of(state: State, population: str, expressions: tuple[Expression, ...]) -> Scope:
-    relations = active_relations(state, population)
-    audits = tuple(
+def active_audits(state: State, population: str) -> tuple[str, ...]:
+    """Those that have something to say: a draw, or an outside interval."""
+    return tuple(
         name
         for name, audit in state.audits.items()
         if audit.definition.population == population and (len(audit.drawn) or audit.attested) and state.is_active(audit)
     )
+
+
+def scope_of(state: State, population: str, expressions: tuple[Expression, ...]) -> Scope:
+    relations = active_relations(state, population)
+    audits = active_audits(state, population)
     size, changed = state.populations[population].size, state.populations[population].changed
     return state.remember(
         "scopes",

@@ -11,7 +11,7 @@ from upheld.ledger.columns import Array
 from upheld.projections.exact import Exact, aligned, holding, magnitude, total
 from upheld.projections.grouping import firsts, group_rows, spans
 from upheld.projections.regions.links import Linked
-from upheld.projections.regions.region import Region, divisor_of
+from upheld.projections.regions.region import Region, moves_from_first
 from upheld.projections.regions.subjects import possible
 from upheld.projections.regions.vertices import Cells, Vertices, coefficients, list_vertices, totals
 
@@ -89,10 +89,8 @@ class Choices:
             column = np.concatenate([part.column(len(each.points.cells)) for part, each in zip(parts, groups)])
             base = Exact.of(column[starts], parts[0].denominator)
             self.region.offsets[index] = base.times(Exact.of(counts)).sum(len(counts))
-            column = column - column[starts][owners]
-            divisor = divisor_of(column) or 1
-            self.region.units[index] = Fraction(divisor, base.denominator)
-            columns.append(Exact.of(column // divisor).numerators)
+            self.region.units[index], column = moves_from_first(Exact.of(column, base.denominator), starts[owners])
+            columns.append(column)
         moved = np.stack(columns, axis=1)
         free = np.flatnonzero(np.bincount(owners, moved.any(axis=1)))
         widths = np.bincount(owners)[free]

@@ -19,7 +19,7 @@ from upheld.projections.grouping import group_rows
 from upheld.projections.regions.judge import verdict_on
 from upheld.projections.regions.links import active_relations
 from upheld.projections.regions.parts import Part, parts_of
-from upheld.projections.regions.scope import Scope
+from upheld.projections.regions.scope import Scope, active_audits
 from upheld.projections.search.allotments import Shares, best_shares, proposed_counts, rounded_counts
 from upheld.projections.search.bounds import Cluster, clusters_of
 from upheld.projections.search.options import Choices, Options, options_of
@@ -33,13 +33,10 @@ class WholeScope(Scope):
     """A claim's scope widened to the whole population, since a world must also fit audits of other subjects."""
 
     def __init__(self, state: State, population: str, parts: Sequence[Part]) -> None:
-        audits = [
-            name
-            for name, each in state.audits.items()
-            if each.definition.population == population and (len(each.drawn) or each.attested) and state.is_active(each)
-        ]
         expressions = [each for part in parts for each in part.expressions]
-        super().__init__(state, population, expressions, active_relations(state, population), audits)
+        super().__init__(
+            state, population, expressions, active_relations(state, population), active_audits(state, population)
+        )
 
     @cached_property
     def subjects(self) -> Array:

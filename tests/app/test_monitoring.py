@@ -80,7 +80,7 @@ def test_blanks_wait_and_repeats_within_a_table_count_once(book):
     [
         (["new", "a0"], [1, 0], "row 2, column y: id 'a0' was fed before with outcome 1"),
         (["x", "y", "x"], [1, 0, 0], "row 3, column y: id 'x' has the other outcome"),
-        (["x", "y"], [1, 0.5], "row 2, column y: '0.5' is none of 0/1"),
+        (["x", "y"], [1, 0.5], "row 2, column y: '0.5' is no level .*0/1"),
         (["x", ""], [1, 1], "the id is blank"),
     ],
 )
@@ -103,7 +103,7 @@ def test_a_bad_prior_is_refused(book, prior):
     ("change", "message"),
     [
         ({"null": "rate < 0.5"}, "rate <= 0.05"),
-        ({"null": "rate <= 5%"}, "not a number"),
+        ({"null": "rate <= five"}, "not a number"),
         ({"prior": {"0": {"7": 1}}}, "in quotes"),
         ({"null": "rate <= 0.5"}, "inside the null"),
     ],

@@ -14,7 +14,10 @@ BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 def run_page(page, folder):
     """Write each block that starts with its file's name, and yield each command with its shown and its real output."""
     shutil.copy(ROOT / "docs" / "guides" / "sample.py", folder)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    environment = os.environ | {
+        "UPHELD_ACTOR": "operator",
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    }
     for language, text in BLOCK.findall(page.read_text()):
         if named := re.match(r"# (\S+\.\w+)\n", text):
             (folder / named[1]).write_text(text[named.end() :])

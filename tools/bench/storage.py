@@ -139,7 +139,9 @@ def inclusion(folder: Path, size: int = 200_000) -> Ratio:
     with upheld.open(folder / "proofs") as book, SqliteTree(str(folder / "tree.sqlite")) as tree:
         tree.append_entries([bytes.fromhex(entry.hash) for entry in book.log()])
         times = in_turn(
-            15, quick(lambda: book.prove(event=next(indices) + 1)), quick(lambda: tree.prove_inclusion(next(indices) + 1))
+            15,
+            quick(lambda: book.prove(event=next(indices) + 1)),
+            quick(lambda: tree.prove_inclusion(next(indices) + 1)),
         )
     return Ratio("Inclusion proof among 200,000 events", "pymerkle on SQLite", *times, 100)
 

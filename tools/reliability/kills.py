@@ -24,6 +24,7 @@ def _plan(number: int) -> dict[str, dict[str, str]]:
 
 
 def _write(pipe: Connection, path: Path, first: int) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it as ignored.
     with suppress(KeyboardInterrupt):
         pipe.send(first - 1)
         for number in counting(first):
