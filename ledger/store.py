@@ -19,7 +19,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 import lmdb
 from blake3 import blake3
@@ -101,6 +101,7 @@ class _Environment:
         self.writable = not self.is_backup and all(os.access(name, os.W_OK) for name in (path, path / "data.mdb"))
         self.lock, self.writer_lock = threading.RLock(), threading.RLock()
         self.files: _Files | None = None
+        self.stores: WeakSet[Store] = WeakSet()
 
     def connect(self, path: Path) -> _Files:
         with self.lock:
@@ -163,6 +164,7 @@ class Store:
         self._identity = status.st_dev, status.st_ino
         with _opening:
             self._shared: _Environment | None = _open.setdefault(self._identity, _Environment(path))
+            self._shared.stores.add(self)
         self.writable = self._environment.writable
         try:
             self.size()
@@ -178,7 +180,11 @@ class Store:
 
     def close(self) -> None:
         with _opening:
-            self._shared = None
+            shared, self._shared = self._shared, None
+            if shared:
+                shared.stores.discard(self)
+                if not shared.stores:  # Left to the finalizer, an interrupt that landed here would be swallowed.
+                    shared.disconnect()
 
     def _file_bytes(self) -> int:
         with suppress(FileNotFoundError):

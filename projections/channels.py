@@ -1,6 +1,7 @@
 """What a channel's stored whole numbers mean: levels, or steps on a decimal grid."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
@@ -22,6 +23,11 @@ def numeral(text: str) -> Fraction | None:
     return Fraction(text) if _NUMERAL.fullmatch(text) else None
 
 
+def canonical(text: str, cased: bool) -> str:
+    """The form in which texts are compared, so that those that look alike are alike."""
+    return unicodedata.normalize("NFC", " ".join((text if cased else text.casefold()).split()))
+
+
 def decimal_text(value: Fraction) -> str:
     """A rational whose decimal expansion ends, written out in full."""
     places = 0
@@ -35,11 +41,11 @@ def decimal_text(value: Fraction) -> str:
 def _level_indices(channel: Channel) -> dict[str | Fraction, int]:
     folded: dict[str, list[int]] = {}
     for index, level in enumerate(channel.levels):
-        folded.setdefault(level.casefold(), []).append(index)
+        folded.setdefault(canonical(level, False), []).append(index)
     indices: dict[str | Fraction, int] = {text: found[0] for text, found in folded.items() if len(found) == 1}
     indices.update(_BINARY_WORDS.items() if channel.type == "binary" else ())
     for index, level in enumerate(channel.levels):
-        indices[level if (number := numeral(level)) is None else number] = index
+        indices[canonical(level, True) if (number := numeral(level)) is None else number] = index
     return indices
 
 
@@ -47,15 +53,15 @@ def levels_of(channel: Channel, values: Iterable[str | Fraction]) -> list[int]:
     """The level that each value names, or -1. Letter case counts only where it tells two levels apart."""
     indices, found = _level_indices(channel), []
     for value in values:
-        if isinstance(value, str) and (number := numeral(value := value.strip())) is not None:
-            value = number
-        found.append(indices.get(value, indices.get(value.casefold(), -1) if isinstance(value, str) else -1))
+        number = numeral(value.strip()) if isinstance(value, str) else value
+        keys = (canonical(str(value), cased) for cased in (True, False)) if number is None else (number,)
+        found.append(next((indices[key] for key in keys if key in indices), -1))
     return found
 
 
 def is_cased(channel: Channel) -> bool:
     """Whether two levels differ in letter case alone."""
-    return len({level.casefold() for level in channel.levels}) < len(channel.levels)
+    return len({canonical(level, False) for level in channel.levels}) < len(channel.levels)
 
 
 def step(channel: Channel) -> Fraction:

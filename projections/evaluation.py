@@ -27,7 +27,7 @@ from upheld.ledger.syntax import (
     channels_in,
     children,
 )
-from upheld.projections.channels import domain_text, is_cased, levels_of, numeral
+from upheld.projections.channels import canonical, domain_text, is_cased, levels_of, numeral
 from upheld.projections.exact import Exact, added, aligned, holding
 from upheld.projections.grouping import group_rows
 from upheld.projections.state import State
@@ -209,4 +209,4 @@ class Rows:
 
 def text_key(value: str | Fraction, cased: bool) -> tuple[int, Fraction | str]:
     number = numeral(value) if isinstance(value, str) else value
-    return (0, number) if number is not None else (1, str(value) if cased else str(value).casefold())
+    return (0, number) if number is not None else (1, canonical(str(value), cased))

@@ -174,8 +174,14 @@ class Parser:
                 return Call(
                     "or", tuple(Compare("==", Attribute(node.name, False), Text(word)) for word in ("true", "yes", "1"))
                 )
-        what = f"attribute {node.name!r}" if isinstance(node, Attribute) else "a quoted value"
-        raise Refused(f"{what} is {'a date' if kind == 'date' else 'text'}, where a number is needed")
+        if isinstance(node, Text):
+            raise Refused(f"{node.value!r:.60} is text, where a number is needed; a date compares only with a date")
+        assert isinstance(node, Attribute)
+        odd = next((each for each in self._attributes[node.name].labels if numeral(each) is None), None)
+        fix = f"; it holds {odd!r:.60}, so correct that or list it under `missing`" if odd else ""
+        raise Refused(
+            f"attribute {node.name!r} is {'a date' if kind == 'date' else 'text'}, where a number is needed{fix}"
+        )
 
     def typed(self, node: ast.expr) -> Typed:
         self._depth, self._nodes = self._depth + 1, self._nodes + 1

@@ -33,15 +33,27 @@ def known_key(key: object, known: tuple[str, ...]) -> str | None:
     return name if name in known else None
 
 
-@lru_cache(maxsize=4096, typed=True)
-def action_named(gate: Gate, value: object) -> int:
-    """The action's index, or -1. Letter case counts only where it tells two actions apart."""
-    text = str(value).strip()
+def _index_among(names: Sequence[str], text: str) -> int:
+    """Or -1. Letter case counts only where it tells two names apart."""
     for cased in (True, False):
-        found = [at for at, action in enumerate(gate.actions) if text_key(action, cased) == text_key(text, cased)]
+        found = [at for at, name in enumerate(names) if text_key(name, cased) == text_key(text, cased)]
         if len(found) == 1:
             return found[0]
     return -1
+
+
+@lru_cache(maxsize=4096, typed=True)
+def action_named(gate: Gate, value: object) -> int:
+    return _index_among(gate.actions, str(value).strip())
+
+
+def as_declared(gate: Gate, batch: Batch) -> Batch:
+    """The batch with each source spelled as the gate declares it."""
+    declared = [source.name for source in gate.sources]
+    if not declared or not (strange := set(batch.source_names).difference(declared)):
+        return batch
+    meant = {name: declared[at] for name in strange if (at := _index_among(declared, name)) >= 0}
+    return batch.with_sources([meant.get(name, name) for name in batch.source_names])
 
 
 def parents_in(text: str) -> list[str]:

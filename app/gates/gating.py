@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from upheld.arguments import Location, Names, TableOptions, dialect_of, names
-from upheld.gates.documents import are_cases, batch_of_documents, parents_in
+from upheld.gates.documents import are_cases, as_declared, batch_of_documents, parents_in
 from upheld.handle import Handle, Written
 from upheld.ledger.columns import pack
 from upheld.ledger.errors import InputError, Refused
@@ -57,7 +57,7 @@ class Gating(Handle):
         with self._command() as command:
             if gate_in_use(command.state, gate).definition != definition:
                 raise Refused(f"gate {gate!r} was revised while its cases were read; send them again")
-            responses = self._respond(command, definition, batch, file)
+            responses = self._respond(command, definition, as_declared(definition, batch), file)
         if output is not None:
             from upheld.tables import write_table
 

@@ -93,7 +93,7 @@ class Plan:
         try:
             return (json.loads if text.lstrip().startswith("{") else tomllib.loads)(text, parse_float=Decimal)
         except (ValueError, RecursionError) as error:
-            hint = "; use straight quotes" if re.search("[“”‘’]", text) else ""
+            hint = "; use straight quotes" if re.search("[“”‘’]", text) else "; use plain spaces" * ("\u00a0" in text)
             raise InputError(f"{self.name} is no valid plan: {error}{hint}") from None
 
     @contextmanager

@@ -94,6 +94,11 @@ class Batch(Struct, frozen=True, eq=False):
         order = np.argsort(opinions, kind="stable")
         return replace(self, parent_names=names, link_opinions=opinions[order], link_parents=codes[order])
 
+    def with_sources(self, names: Sequence[str]) -> "Batch":
+        """The same, with these in place of `source_names`. Some may be alike."""
+        merged, codes = _merged([(names, self.sources)])
+        return replace(self, source_names=merged, sources=codes)
+
     def stored(self) -> Opinions:
         return Opinions(
             "\0".join([*self.ids, ""]).encode(),

@@ -197,3 +197,8 @@ def test_the_parents_that_past_cases_gave_can_be_corrected(book):
 def test_a_bad_gate_is_refused(book, change, message):
     with pytest.raises(upheld.InputError, match=f"gates.h: .*{message}"):
         book.declare({"gates": {"h": GATE | change}})
+
+
+def test_a_source_in_other_letter_case_is_the_declared_one(book):
+    (response,) = book.gate("g", [{"case": "c", "opinions": [{"source": each, "vote": "go"} for each in "AaB"]}])
+    assert (response.response, response.origins) == ("admit", [["a"], ["b"]])

@@ -162,3 +162,32 @@ def test_observations_that_disagree_open_linked_claims_alone(book):
     assert [(each.verdict, each.reasons) for each in book.check()] == [("OPEN", ("conflict",)), ("ADMIT", ())]
     book.revoke("q", reason="a typing error")
     assert book.check("x").verdict == "ADMIT"
+
+
+@pytest.mark.parametrize("saved", ["Zu\u0308rich West", "Zürich\u00a0West", "ZÜRICH  WEST"])
+def test_texts_that_look_alike_are_alike(tmp_path, saved):
+    with upheld.create(tmp_path / "cities") as book:
+        book.declare(
+            {
+                "premises": {"p": "holds"},
+                "populations": {"all": {"file": {"site": [saved]}, "attributes": ["site"]}},
+                "channels": {"found": {"type": "category", "levels": ["Zürich West", "Bern"]}},
+                "claims": {"c": {"that": "sum(site == 'Zürich West') + sum(found == site) <= 0"}},
+            }
+        )
+        book.observe({"row-1": saved}, channel="found", premises="p")
+        assert book.check("c").low == 2
+
+
+def test_ids_under_another_header_are_never_matched_by_row(tmp_path):
+    with upheld.create(tmp_path / "scans") as book:
+        book.declare(
+            {
+                "premises": {"p": "holds"},
+                "populations": {"all": {"file": {"image": ["a", "b"]}, "id": "image"}},
+                "channels": {"loss": {"type": "binary"}},
+            }
+        )
+        with pytest.raises(upheld.InputError, match="'picture' holds ids"):
+            book.observe({"picture": ["b", "a"], "loss": [1, 0]}, channel="loss", premises="p")
+        assert book.observe({"loss": [1, 0]}, channel="loss", premises="p").added == 2
