@@ -117,10 +117,9 @@ class Observing(Handle):
         return read_table(table, dialect_of(options), [*ids, *map(str, wanted)])
 
     def _listed(
-        self, state: State, channel: str, subjects: Names | None, table: Any, id: Names | None, options: TableOptions
+        self, state: State, channel: str, ids: tuple[str, ...], table: Any, id: Names | None, options: TableOptions
     ) -> Array:
         definition = lookup(state.channels, channel, "channel").channel
-        ids = names(subjects)
         if bool(ids) == (table is not None):
             raise InputError("name the subjects with --subject, or a table of them with --from")
         if table is None:
@@ -134,9 +133,11 @@ class Observing(Handle):
         channel: str,
         reason: str,
         subjects: Names | None = None,
+        subject: Names | None = None,
         from_: Any = None,
         id: Names | None = None,
         premise: str | None = None,
+        premises: Names | None = None,
         keep_audits: bool = False,
         dry_run: bool = False,
         **options: Unpack[TableOptions],
@@ -145,9 +146,12 @@ class Observing(Handle):
 
         With `keep_audits`, audits that have drawn them keep their values. `dry_run` lists what would change.
         """
+        premise, *others = names(premise) + names(premises) or (None,)
+        if others:
+            raise InputError("a retraction names at most one premise; retract once for each")
 
         def edits(state: State) -> list[events.Body]:
-            listed = self._listed(state, channel, subjects, from_, id, options)
+            listed = self._listed(state, channel, names(subjects) + names(subject), from_, id, options)
             state.require_premises(names(premise))
             observations = state.observations(channel)
             records = np.concatenate(
@@ -176,13 +180,14 @@ class Observing(Handle):
         channel: str,
         reason: str,
         subjects: Names | None = None,
+        subject: Names | None = None,
         from_: Any = None,
         id: Names | None = None,
         **options: Unpack[TableOptions],
     ) -> Written:
         """Record that these values cannot be had. They stay worst case, and are not asked for again."""
         with self._command() as command:
-            listed = self._listed(command.state, channel, subjects, from_, id, options)
+            listed = self._listed(command.state, channel, names(subjects) + names(subject), from_, id, options)
             listed = listed[~command.state.observations(channel).unavailable[listed]]
             for block in blocks(len(listed)):
                 command.add(events.Unavailable(channel, pack(listed[block]), reason))

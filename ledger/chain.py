@@ -78,7 +78,7 @@ def seal(body: Body, position: int, time_us: int, actor: str, previous: bytes, e
         stored_body = encode(body)
         if len(stored_body) > MAX_BODY_BYTES:
             raise InputError(f"one event would take more than {MAX_BODY_BYTES >> 20} MiB; send the data in parts")
-        digest = blake3(_BODY_DOMAIN + stored_body).digest()
+        digest = blake3(_BODY_DOMAIN).update(stored_body).digest()
         event = _sealed(Header(position, time_us, actor, *kind, ends_command, previous, digest), stored_body)
         # Encoding checks no types, and one event that cannot be read back would stop every later replay.
         _BODY_DECODERS[kind](stored_body)
@@ -111,7 +111,7 @@ def follow(records: Iterable[Stored], after: int, previous: bytes | None) -> Ite
         if stored_body is None:
             if header.kind != "ids":
                 raise Damaged("its body is withheld, which only ids may be", event=position)
-        elif blake3(_BODY_DOMAIN + stored_body).digest() != header.digest:
+        elif blake3(_BODY_DOMAIN).update(stored_body).digest() != header.digest:
             raise Damaged("its body does not match its digest", event=position)
         previous = blake3(_HEADER_DOMAIN + stored_header).digest()
         yield Event(header, previous, stored_header, stored_body)

@@ -33,6 +33,7 @@ def propose(program: Program) -> Proposal | None:
     model.col_cost_ = -gains / gain_scale
     model.col_lower_, model.col_upper_ = np.zeros(len(loads)), np.full(len(loads), np.inf if shared else 1.0)
     model.row_lower_, model.row_upper_ = np.append(lows, np.full(shared, -np.inf)), np.append(highs, np.ones(shared))
+    model.a_matrix_.format_ = highspy.MatrixFormat.kColwise
     model.a_matrix_.start_ = np.searchsorted(column, np.arange(len(loads) + 1))
     model.a_matrix_.index_ = np.where(row < rows, row, rows + column // max(1, width - 1))
     model.a_matrix_.value_ = entries[column, row]

@@ -68,3 +68,9 @@ def test_no_bit_of_a_checkpoint_can_change(book):
         with pytest.raises(upheld.Damaged):
             if not parse_checkpoint(text).is_signed_by(key):
                 raise upheld.Damaged("not signed")
+
+
+def test_a_witness_may_add_its_signature_to_a_checkpoint(book):
+    body, _, ours = book.checkpoint().rpartition("\n\n")
+    witness = f"— witness.example/w1 {base64.b64encode(bytes(76)).decode()}\n"
+    assert book.verify(since=f"{body}\n\n{witness}{ours}").layers["continuity"].outcome == "ok"

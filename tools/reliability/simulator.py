@@ -57,7 +57,7 @@ def _command(chance: random.Random, model: Model, truth: list[int]) -> Command:
             return Command(name, (values, premises), name, {"table": table, "channel": "loss", "premises": premises})
         case "retract":
             premise, ids = chance.choice([None, "a", "b"]), [f"s{each}" for each in subjects]
-            options = {"channel": "loss", "subjects": ids, "premise": premise, **why}
+            options = {"channel": "loss", "subject": ids, "premises": premise, **why}
             return Command(name, (subjects, premise), name, options)
         case "revoke" | "restore":
             target = chance.choice([*PREMISES, audit])
