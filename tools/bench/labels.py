@@ -66,11 +66,8 @@ def untuned_tasks(data: Path) -> Iterator[Task]:
         )
     adult = records.adult(data)
     rich, first, shrunk = adult.rich == 1, adult.models["logistic"], adult.models["shrunk"]
-    on_adult = partial(Task, values=adult.rich.tolist(), attributes={**adult.models, "sex": adult.sex})
+    on_adult = partial(Task, values=adult.rich.tolist(), attributes=adult.models)
     difference, recall = _mean(rich != shrunk) - _mean(rich != first), _mean(first[rich])
-    men = np.array(adult.sex) == "Male"
-    gap = _mean(first[rich & men]) - _mean(first[rich & ~men])
-    recall_of = "mean(logistic == 1, where=y == 1 and sex == '{}')".format
     yield on_adult(
         f"Two models, {float(difference):.4f}",
         "mean(y != shrunk) - mean(y != logistic) <= 0.01",
@@ -82,9 +79,6 @@ def untuned_tasks(data: Path) -> Iterator[Task]:
         "mean(logistic == 1, where=y == 1) >= 0.5",
         recall >= Fraction("0.5"),
         fixed_looks="hoeffding",
-    )
-    yield on_adult(
-        f"Recall gap, {float(gap):.4f}", f"{recall_of('Male')} - {recall_of('Female')} <= 0.3", gap <= Fraction("0.3")
     )
 
 
