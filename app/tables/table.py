@@ -108,7 +108,9 @@ class Table:
     def floats(self, column: str) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Floats, and which cells are blank. Blanks and text that is no number are NaN."""
         if not self._dialect.missing and self._dialect.decimal != "," and self._marks != {","}:
-            quick = self._find(column).cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+            frame = self._find(column).cells.to_frame().lazy()  # The streaming engine parses on all cores.
+            cast = frame.select(pl.all().cast(pl.Float64, strict=False)).collect(engine="streaming")
+            quick = cast.to_series().to_numpy(writable=True)
             if np.isfinite(quick).all():
                 return quick, np.zeros(len(quick), dtype=bool)
         cells = self.text(column)

@@ -83,7 +83,7 @@ def _dissent(fusion: Fusion) -> Array:
     possible = fusion.evidence
     if not fusion.observed.all():
         possible = np.where(fusion.observed, possible, np.rint(layout.scales[1]).astype(np.int64))
-    rivals = fusion.sum_origins(np.maximum.reduceat(possible, layout.origin_slots, axis=1))
+    rivals = fusion.sum_origins(fusion.over_members(np.maximum, possible))
     worst = np.where(chosen, fusion.budget, rivals)
     failed = _reached(worst, chosen)
     if not policy.uniform:

@@ -57,21 +57,25 @@ class Fusion:
 
     def _meet(self) -> Array:
         if self.policy.gate.missing == "zero":
-            return np.minimum.reduceat(self.evidence, self.layout.origin_slots, axis=1)
-        kept = np.minimum.reduceat(np.where(self.missing, _UNBOUNDED, self.evidence), self.layout.origin_slots, axis=1)
+            return self.over_members(np.minimum, self.evidence)
+        kept = self.over_members(np.minimum, np.where(self.missing, _UNBOUNDED, self.evidence))
         return np.where(kept == _UNBOUNDED, 0, kept)
+
+    def over_members(self, operation: np.ufunc, values: Array) -> Array:
+        """From a column a slot to a column an origin."""
+        return _reduced(operation, values, self.layout.origin_slots)
 
     def sum_origins(self, values: Array) -> Array:
         """From a column an origin to a column a case."""
-        return np.add.reduceat(values, self.layout.case_origins, axis=-1, dtype=np.int64)
+        return _reduced(np.add, values.astype(np.int64, copy=False), self.layout.case_origins)
 
     def any_slot(self, marks: Array) -> Array:
         """The cases with a marked slot."""
-        return np.logical_or.reduceat(marks, self.layout.case_slots)
+        return _reduced(np.logical_or, marks, self.layout.case_slots)
 
     def any_member(self, marks: Array) -> Array:
         """The origins with a marked slot."""
-        return np.logical_or.reduceat(marks, self.layout.origin_slots)
+        return self.over_members(np.logical_or, marks)
 
     def has_role(self, *roles: str) -> Array:
         """The slots whose source has one of these roles."""
@@ -102,6 +106,18 @@ class Fusion:
     def complete(self) -> Array:
         """The origins whose members were all observed."""
         return ~self.any_member(~self.observed)
+
+
+def _reduced(operation: np.ufunc, values: Array, starts: Array) -> Array:
+    """`reduceat` along the last axis. That pays for each run, so many short ones are combined place by place."""
+    if len(starts) < 1000 or (lengths := np.diff(starts, append=values.shape[-1])).max() > 3:
+        return np.asarray(operation.reduceat(values, starts, axis=-1))
+    reduced = values.take(starts, axis=-1)
+    for place in range(1, int(lengths.max())):
+        # A shorter run repeats its last value, which changes no minimum or maximum, and is kept out of a sum.
+        further = values.take(starts + np.minimum(place, lengths - 1), axis=-1)
+        operation(reduced, further * (lengths > place) if operation is np.add else further, out=reduced)
+    return reduced
 
 
 def scores(policy: Policy, budget: Array) -> Array:

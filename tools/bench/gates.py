@@ -60,7 +60,7 @@ def from_table(folder: Path, cases: int = 200_000) -> Ratio:
     def theirs() -> None:
         answers[:] = [plain(p[at], quality[at], parents) for at in range(cases)]
 
-    times = in_turn(3, lambda: _recorded(folder, file, 3), lambda: seconds(theirs))
+    times = in_turn(5, lambda: _recorded(folder, file, 3), lambda: seconds(theirs))
     with upheld.open(folder / "gate.ledger") as book:
         assert np.allclose(book.view("cases")["score"], [score for *_, score in answers])
     return Ratio(f"{cases:,} gate cases from a CSV, read and recorded", "per-case NumPy, from memory", *times, 10)

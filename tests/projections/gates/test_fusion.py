@@ -47,6 +47,18 @@ def test_responses_are_those_of_exact_arithmetic_singly_in_bulk_and_replayed(boo
     assert book.verify().decisions == 660
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_large_batches_of_few_sources_are_answered_as_exact_arithmetic_answers_them(book, seed):
+    chance = random.Random(seed)
+    gate = random_gate(chance, sources=3)
+    book.declare({"premises": PREMISES, "gates": {"g": gate}})
+    cases = [random_case(chance, gate, at) for at in range(1200)]
+    found = answers(book, cases, "")
+    assert [(each.response, each.rule, each.action, [*each.budget.values()], each.origins) for each in found] == [
+        decide(gate, case, ()) for case in cases
+    ]
+
+
 def test_copies_order_and_names_change_nothing_to_the_bit(book, seeded):
     chance, gate, cases = seeded
     for opinion in (each for case in cases for each in case["opinions"]):
