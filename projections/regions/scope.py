@@ -110,5 +110,6 @@ def scope_of(state: State, population: str, expressions: tuple[Expression, ...])
         (population, expressions, relations, audits),
         changed,
         lambda: Scope(state, population, expressions, relations, audits),
-        most=max(4, min(1024, 30_000_000 // max(1, size))),
+        # A scope's memory grows with the subjects, and with the audits that it may link.
+        most=max(4, min(1024, 30_000_000 // max(1, size * (1 + len(audits) // 10)))),
     )
