@@ -11,6 +11,7 @@ from upheld.ledger import events
 from upheld.ledger.errors import InputError, Refused
 from upheld.plans.monitors import MonitorPlan, monitor_event
 from upheld.plans.plan import ChannelPlan, ClaimPlan, Plan, PopulationPlan, RelationPlan, level_text
+from upheld.plans.spelling import require_spelling
 from upheld.projections.channels import MAX_DECIMALS
 from upheld.projections.evaluation import Unreadable
 from upheld.projections.regions.links import Measure, link
@@ -46,6 +47,8 @@ def record_plan(plan: Plan, tables: "list[PopulationTable]", command: Command, h
             raise Refused("it differs from the one on record, which cannot change; declare this under a new name")
         if held != body:
             command.add(body)
+            if isinstance(body, events.Claim | events.Relation):
+                require_spelling(state, body)
 
     for name, statement in plan.entries("premises", str):
         with plan.at(f"premises.{name}"):

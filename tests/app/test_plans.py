@@ -191,3 +191,37 @@ def test_ids_under_another_header_are_never_matched_by_row(tmp_path):
         with pytest.raises(upheld.InputError, match="'picture' holds ids"):
             book.observe({"picture": ["b", "a"], "loss": [1, 0]}, channel="loss", premises="p")
         assert book.observe({"loss": [1, 0]}, channel="loss", premises="p").added == 2
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"that": "sum(label != v1, where=site == 'nrth') <= 0"},
+        {"that": "mean(label != v1 and 'Nort' == site) <= 0"},
+        {"that": "mean(label != v1, where=site in ('south', 'nroth')) <= 0"},
+        {"that": "mean(label != v1, where=site != 'N') <= 0"},
+        {"that": "mean(x, where=site == 'northern' or weight > 1) <= 0"},
+        {"holds": "x <= 10", "where": "site != 'nrth'", "premises": ["p"]},
+    ],
+)
+def test_a_misspelt_text_is_refused_wherever_it_could_decide(book, entry):
+    before = book.position
+    with pytest.raises(upheld.UpheldError, match=r"typo.*no subject has .* as its 'site'. Did you mean '[Nn]orth'"):
+        book.declare({"claims" if "that" in entry else "relations": {"typo": entry}})
+    assert book.position == before
+
+
+@pytest.mark.parametrize(
+    ("that", "verdict"),
+    [
+        ("mean(x, where=site == 'nrth') <= 10", "OPEN"),
+        ("mean(v1 == 'cat', where=label == 'cat' and site == 'nrth') >= 0", "OPEN"),
+        ("sum(site == 'offshore') <= 0", "ADMIT"),
+        ("sum(site == 'north 2') <= 0", "ADMIT"),
+        ("sum(v1 == 'cats') <= 0", "ADMIT"),
+    ],
+)
+def test_a_text_may_be_one_that_no_subject_has_yet(book, that, verdict):
+    channels = {"seen": {"type": "category", "levels": ["cat", "cats"]}}
+    book.declare({"channels": channels, "claims": {"later": {"that": that}}})
+    assert book.check("later").verdict == verdict
