@@ -66,7 +66,8 @@ class Tree(Struct, dict=True):
         self.levels[0] += entry
         size = len(self.levels[0]) // 32
         for height in range(1, (size & -size).bit_length()):
-            self.levels += [bytearray()] * (height == len(self.levels))
+            if height == len(self.levels):
+                self.levels.append(bytearray())
             half = 1 << height - 1
             self.levels[height] += node_hash(self.root(size - half, size - 2 * half), self.root(size, size - half))
 
@@ -82,7 +83,9 @@ class Tree(Struct, dict=True):
             at = start // size * 32
             return bytes(self.levels[size.bit_length() - 1][at : at + 32])
         if (start, stop) not in self._edges:
-            middle, self._edges = start + _split(size), self._edges if len(self._edges) < 1024 else {}
+            if len(self._edges) >= 1024:
+                self._edges.clear()
+            middle = start + _split(size)
             self._edges[start, stop] = node_hash(self.root(middle, start), self.root(stop, middle))
         return self._edges[start, stop]
 

@@ -1,12 +1,12 @@
 """A misspelt text matches nobody, which would turn a count of errors into 0 and admit the claim."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from upheld.ledger import events
 from upheld.ledger.errors import Refused
-from upheld.ledger.syntax import Attribute, Call, Compare, Expression, Text, walk
+from upheld.ledger.syntax import ONE, Attribute, Call, Compare, Expression, Text, walk
 from upheld.projections.channels import canonical
 from upheld.projections.evaluation import Rows
 from upheld.projections.state import State
@@ -14,24 +14,24 @@ from upheld.projections.state import State
 
 def require_spelling(state: State, body: events.Claim | events.Relation) -> None:
     """Refuse a text that no subject has, if it resembles one that some have. Any other may yet arrive."""
-    for node in _tests(body):
-        for one, other in ((node.left, node.right), (node.right, node.left)):
-            if isinstance(one, Attribute) and isinstance(other, Text):
-                _require_known(state, body.population, one, other)
+    for node in _nodes(body):
+        match node:
+            case Compare("==" | "!=", Attribute() as attribute, Text() as text) | Compare(
+                "==" | "!=", Text() as text, Attribute() as attribute
+            ):
+                _require_known(state, body.population, attribute, text)
 
 
-def _tests(body: events.Claim | events.Relation) -> Iterator[Compare]:
+def _nodes(body: events.Claim | events.Relation) -> Iterator[Expression]:
     """A test that all subjects of a mean must pass is left out: if none does, the claim is OPEN and says why."""
-    parts: list[tuple[Expression, Iterable[Expression]]]
     if isinstance(body, events.Relation):
-        parts = [(each, ()) for each in (body.where, *body.formulas)]
-    else:
-        parts = [(term.numerator, set(_conditions(term.denominator))) for term in body.terms]
-        parts += [(term.denominator, set(_conditions(term.denominator))) for term in body.terms if term.denominator]
-    for expression, spared in parts:
-        for node in walk(expression):
-            if isinstance(node, Compare) and node.operator in ("==", "!=") and node not in spared:
-                yield node
+        for expression in (body.where, *body.formulas):
+            yield from walk(expression)
+        return
+    for term in body.terms:
+        spared = set(_conditions(term.denominator))
+        for expression in (term.numerator, term.denominator or ONE):
+            yield from (node for node in walk(expression) if node not in spared)
 
 
 def _conditions(node: Expression | None) -> Iterator[Expression]:
@@ -48,10 +48,11 @@ def _require_known(state: State, population: str, attribute: Attribute, text: Te
     wanted = canonical(text.value, False)
     if any(wanted == canonical(level, False) for view in state.channels.values() for level in view.channel.levels):
         return  # A class that a model never predicts.
+    digits = re.findall(r"\d+", wanted)
     held = {
         canonical(label, False): label
         for label in state.populations[population].attribute(attribute.name).labels
-        if re.findall(r"\d+", label) == re.findall(r"\d+", wanted)  # Another week or site is no slip.
+        if re.findall(r"\d+", label) == digits  # Another week or site is no slip.
     }
     near = get_close_matches(wanted, held, 1, 0.75) or [
         each for each in held if each and wanted and (each.startswith(wanted) or wanted.startswith(each))

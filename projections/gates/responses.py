@@ -53,7 +53,7 @@ class Decided:
     def _layouts(self) -> tuple[list[int], list[list[list[str]]]]:
         """Each case's index among the distinct ways that sources form origins, and those ways."""
         names, sources, origin_slots, case_origins = self._origins
-        marked = sources * 2
+        marked = sources * 2  # The lowest bit marks the first slot of an origin.
         marked[origin_slots] += 1
         slots, ways = marked.tolist(), dict[tuple[int, ...], int]()
         cuts = pairwise([*origin_slots[case_origins].tolist(), len(slots)])
@@ -61,7 +61,8 @@ class Decided:
         for way in ways:
             origins: list[set[str]] = []
             for slot in way:
-                origins += [set()] * (slot & 1)
+                if slot & 1:
+                    origins.append(set())
                 origins[-1].add(names[slot >> 1])
             spelled.append(sorted(sorted(each) for each in origins if each != {""}))
         return codes, spelled
