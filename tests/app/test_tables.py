@@ -175,7 +175,8 @@ def test_layouts(read, content, options, expected):
         (workbook(a=[["x"], [1]], b=[["x"], [2]]), "--sheet"),
         (workbook(a=[["x"], [1.5], ["2,5"], ["12.000"]]), "row 4.*--decimal"),
     ],
-    ids=lambda value: ascii(value[:20]),
+    # Workers must collect the same ids, and packed files begin with the time when they were made.
+    ids=lambda value: ascii(value[:20]) if isinstance(value, str) else "bytes",
 )
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):
