@@ -85,25 +85,20 @@ class Auditing(Handle):
             aims, frame = _aims_and_frame(state, stated, method, strategy, where)
             size = int(np.count_nonzero(frame))
             body = events.Audit(
-                name
-                or next(
-                    each
-                    for number in count(len(state.audits) + 1)
-                    if (each := f"audit-{number}") not in {*state.audits, *state.premises}
-                ),
-                claim,
-                stated.population,
-                len(frame),
-                pack_frame(frame),
-                design.statistics_for(state, stated.population, aims, frame, spend),
-                method,
-                _looks(looks, method, size),
-                SHUFFLE,
-                predictor,
-                tuple(sorted(names(premises))),
-                None if seed_commit is None else _commitment(seed_commit),
-                strategy,
-                where,
+                name=name or _numbered_name(state),
+                claim=claim,
+                population=stated.population,
+                size=len(frame),
+                frame=pack_frame(frame),
+                statistics=design.statistics_for(state, stated.population, aims, frame, spend),
+                method=method,
+                looks=_looks(looks, method, size),
+                shuffle=SHUFFLE,
+                predictor=predictor,
+                premises=tuple(sorted(names(premises))),
+                commitment=None if seed_commit is None else _commitment(seed_commit),
+                strategy=strategy,
+                where_text=where,
             )
             design.check_design(state, body, frame)
             command.add(body)
@@ -153,6 +148,11 @@ class Auditing(Handle):
         population = audit.definition.population
         ids = ids_of(self._history, state, population).names(subjects)
         return Drawn(ids, channels_read(groups_of(state, audit)), state.position), subjects
+
+
+def _numbered_name(state: State) -> str:
+    numbered = (f"audit-{number}" for number in count(len(state.audits) + 1))
+    return next(name for name in numbered if name not in state.audits and name not in state.premises)
 
 
 def _aims_and_frame(

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 from upheld.arguments import Location, Rational, When, ledger_path, rational, whole_number
+from upheld.credentials import Given, read_checkpoint, read_keys, several
 from upheld.explaining import Explaining
-from upheld.fleet import Given, read_checkpoint, read_keys, several
 from upheld.gates.evaluating import Evaluating
 from upheld.gates.gating import Gating
 from upheld.handle import Written, actor_or_default

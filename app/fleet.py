@@ -1,9 +1,8 @@
 """`verify` and `impact` on bundles: one here, or many across all cores or a Dask cluster."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, overload
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, TypeVar, overload
 from msgspec import Struct
 
 from upheld.arguments import Location
-from upheld.ledger.checkpoint import Checkpoint, VerifierKey, parse_checkpoint, parse_key
+from upheld.credentials import Given, read_checkpoint, read_keys, several
+from upheld.ledger.checkpoint import Checkpoint, VerifierKey
 from upheld.ledger.errors import Damaged, InputError, UpheldError
 from upheld.replay.progress import progress
 from upheld.replay.verify import Verification, VerificationFailed, verify_bundle, verify_log
-from upheld.tables.text import decode_text, read_bytes
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
     from upheld.replay.comparison import Change
 
 T = TypeVar("T")
-Given = Location | Iterable[Location] | None
 
 
 class BundleImpact(Struct, frozen=True):
@@ -32,29 +30,6 @@ class BundleImpact(Struct, frozen=True):
     source: str
     changes: "list[Change]"
     error: str | None = None
-
-
-def _text(source: Location) -> str:
-    return decode_text(read_bytes(source)[1])
-
-
-def several(given: Given) -> list[Location]:
-    return [] if given is None else [given] if isinstance(given, str | os.PathLike) else list(given)
-
-
-def read_keys(given: Given) -> list[VerifierKey]:
-    """Each is a key's text, or a file with a key a line."""
-    texts = [_text(each) if os.path.isfile(each) else os.fspath(each) for each in several(given)]
-    return [parse_key(line) for text in texts for line in text.split() or [""]]
-
-
-def read_checkpoint(source: Location) -> Checkpoint:
-    """A checkpoint's text, or a file that holds it. Line ends and blank edges, which mail alters, are mended."""
-    text = source if isinstance(source, str) and "\n" in source else _text(source)
-    try:
-        return parse_checkpoint(re.sub(r"[ \t]*(\r*\n|\r)", "\n", text).strip() + "\n")
-    except Damaged:
-        raise InputError("--since is not a checkpoint; give the file that `upheld checkpoint` printed") from None
 
 
 def _verify_one(keys: list[VerifierKey], since: list[Checkpoint], source: str) -> Verification:
@@ -66,7 +41,8 @@ def _verify_one(keys: list[VerifierKey], since: list[Checkpoint], source: str) -
         store = Store(Path(source))
     except Damaged as error:
         return Verification(source, False, 0, 0, {}, error=str(error), event=error.event)
-    return verify_log(source, store, store.size(), keys, since)
+    with closing(store):
+        return verify_log(source, store, store.size(), keys, since)
 
 
 def _unverified(source: str, error: str) -> Verification:

@@ -119,7 +119,8 @@ class Monitoring(Handle):
         with self._command() as command:
             monitor = command.state.monitor(name)
             earlier = _fed_values(self._history, monitor, ids.gather(rows))
-            for row in rows[earlier == 1 - values[rows]][:1].tolist():
+            if len(changed := rows[earlier == 1 - values[rows]]):
+                row = int(changed[0])
                 raise Refused(
                     f"{given.place(row, column)}: id {ids[row]!r} was fed before with outcome {1 - values[row]}; "
                     "a monitor's rows cannot change, so correct the table or declare a new monitor"
@@ -153,7 +154,8 @@ def _first_rows(table: "Table", column: str, ids: "pl.Series", values: Array) ->
     if not first.all():
         pairs = named.to_frame().with_columns(outcome=values[rows]).to_struct()
         distinct = pairs.is_first_distinct().to_numpy()
-        for row in rows[distinct & ~first][:1].tolist():
+        if len(differing := rows[distinct & ~first]):
+            row = int(differing[0])
             raise InputError(
                 f"{table.place(row, column)}: id {ids[row]!r} has the other outcome in an earlier row; "
                 "correct one of them, or add an --id column that tells them apart"

@@ -1,6 +1,7 @@
 """Oracles for `resolve` that need no Python: a table of answers, and a program."""
 
 import shlex
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -50,15 +51,20 @@ class Answers:
         return look_up
 
     def from_program(self, command: str) -> Lookup:
+        try:
+            words = shlex.split(command)
+        except ValueError as error:
+            raise InputError(f"--oracle is no command line ({error}); correct its quotes") from None
+        if not words or not shutil.which(words[0]):
+            raise InputError(f'--oracle {command!r} names no program that can run; write it as in "python ask.py"')
+
         def ask(ids: list[str]) -> dict[str, dict[str, str]]:
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / "the oracle's output"
                 try:
                     with path.open("wb") as output:
-                        subprocess.run(
-                            shlex.split(command), input="\n".join([*ids, ""]).encode(), stdout=output, check=True
-                        )
-                except (OSError, ValueError, IndexError, subprocess.CalledProcessError) as error:
+                        subprocess.run(words, input="\n".join([*ids, ""]).encode(), stdout=output, check=True)
+                except (OSError, subprocess.CalledProcessError) as error:
                     raise InputError(
                         f"the oracle failed ({error}); labels bought so far are kept, so run this again"
                     ) from None

@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 from msgspec.structs import replace
 
 from upheld.arguments import Names, Rational, TableOptions, dialect_of, names, rational, whole_number
-from upheld.auditing import Auditing
+from upheld.auditing import METHOD_NAMES, Auditing
 from upheld.checking import Checking
 from upheld.ledger.columns import Array
-from upheld.ledger.errors import InputError
+from upheld.ledger.errors import InputError, Refused
 from upheld.ledger.receipts import Reason
 from upheld.ledger.syntax import ONE, channels_in
 from upheld.observing import Observing
 from upheld.projections.audits.acquisition import audit_under_way, default_risk, wanted_subjects
+from upheld.projections.audits.funded import EXTERNAL
+from upheld.projections.regions.judge import scope_of_claim
 from upheld.projections.state import State, lookup
-from upheld.replay.decisions import Cost, Decision, claim_in_use, decide, scope_of_claim
+from upheld.replay.decisions import Cost, Decision, claim_in_use, decide
+from upheld.replay.wording import listed
 from upheld.subjects import subjects_named, subjects_of
+from upheld.withdrawing import Withdrawing
 
 if TYPE_CHECKING:
     from upheld.oracles import Answers
@@ -25,7 +29,7 @@ if TYPE_CHECKING:
 Oracle: TypeAlias = Callable[[list[str]], Mapping[str, Any]]
 
 
-class Resolving(Auditing, Checking, Observing):
+class Resolving(Auditing, Checking, Observing, Withdrawing):
     def resolve(
         self,
         claim: str,
@@ -59,11 +63,7 @@ class Resolving(Auditing, Checking, Observing):
         batch = None if batch is None else whole_number(batch, "--batch", 1)
         left = 1 << 62 if limit is None else whole_number(limit, "--limit", 0)
         with self._reading() as state:
-            if not premises:
-                raise InputError("the labels rest on a premise; name one with --premise")
-            state.require_in_force(premises)
-            if channel is not None:
-                lookup(state.channels, channel, "channel")
+            _require_resolvable(state, claim, premises, channel, method)
             started_bytes = state.log_bytes
             if (oracle is None) == (answers is None):
                 raise InputError("give either --answers, a table of labels, or --oracle")
@@ -82,13 +82,16 @@ class Resolving(Auditing, Checking, Observing):
                     if stopped:
                         break
             if audit is None:
-                design: dict[str, Any] = {
-                    "method": method,
-                    "looks": looks,
-                    "strategy": strategy,
-                    "predictor": predictor,
-                }
-                audit = self.audit(claim, name=name, risk=risk, seed=seed, **design).audit
+                audit = self.audit(
+                    claim,
+                    name=name,
+                    risk=risk,
+                    method=method,
+                    looks=looks,
+                    strategy=strategy,
+                    predictor=predictor,
+                    seed=seed,
+                ).audit
                 name, seed, strategy = None, None, "complement" if strategy == "guided" else strategy
             with self._command() as command:
                 drawn, subjects = self._draw(command, audit, min(left, batch or _batch(command.state, audit)), passed)
@@ -153,6 +156,21 @@ class Resolving(Auditing, Checking, Observing):
             if lacking := [subject for subject in values if subject not in given]:
                 self.unavailable(channel=name, subjects=lacking, reason="the oracle had no value")
         return count
+
+
+def _require_resolvable(state: State, claim: str, premises: tuple[str, ...], channel: str | None, method: str) -> None:
+    """Refuse what could never lead to a verdict, before any risk is spent or any label bought."""
+    if not premises:
+        raise InputError("the labels rest on a premise; name one with --premise")
+    state.require_in_force(premises)
+    if lookup(METHOD_NAMES, method, "method") == EXTERNAL:
+        raise InputError("an external audit draws nothing; fund it with `upheld audit`, then `upheld attest` it")
+    if channel is not None:
+        lookup(state.channels, channel, "channel")
+        scope = scope_of_claim(state, claim_in_use(state, claim))
+        linked = [name for group in scope.groups for name in group.channels] if scope else []
+        if linked and channel not in linked:
+            raise Refused(f"channel {channel!r} tells nothing about {claim!r}; give --channel one of {listed(linked)}")
 
 
 def _next_audit(state: State, claim: str, passed: set[int], risk: Rational | None) -> tuple[str | None, Reason | None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from upheld.arguments import Location, whole_number
-from upheld.fleet import read_checkpoint
+from upheld.credentials import read_checkpoint
 from upheld.handle import Handle, Written
 from upheld.ledger import events
 from upheld.ledger.checkpoint import VerifierKey, origin_of, rotation_message, sign, sign_checkpoint

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from upheld.arguments import Names, TableOptions, dialect_of, names
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError
 from upheld.ledger.events import File
@@ -34,6 +35,16 @@ def subjects_named(history: History, state: State, population: str, ids: Sequenc
             f"{ids[int(subjects.argmin())]!r} is no subject of {population!r}; {_hint(history, state, population)}"
         )
     return subjects
+
+
+def read_with_ids(
+    state: State, population: str, source: object, id: Names | None, options: TableOptions, *wanted: str
+) -> "Table":
+    """Read a table in which to expect the population's ids and the wanted columns."""
+    from upheld.tables import read_table
+
+    ids = names(id) or state.populations[population].id_columns or (DEFAULT_ID,)
+    return read_table(source, dialect_of(options), [*ids, *map(str, wanted)])
 
 
 def subjects_of(

@@ -96,7 +96,9 @@ def negated(test: Expression) -> Expression:
 def add(*terms: Expression) -> Expression:
     """The sum, with its constants gathered last."""
     constant = sum((term.value for term in terms if isinstance(term, Number)), Fraction(0))
-    kept = (*(term for term in terms if not isinstance(term, Number)), *[Number(constant)] * bool(constant))
+    kept: tuple[Expression, ...] = tuple(term for term in terms if not isinstance(term, Number))
+    if constant:
+        kept += (Number(constant),)
     return kept[0] if len(kept) == 1 else Call("add", kept) if kept else ZERO
 
 

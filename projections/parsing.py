@@ -115,9 +115,9 @@ def population_of(state: State, trees: Iterable[ast.AST]) -> str:
         for name, each in state.populations.items()
         if all(n in each.attributes or n in state.channels for n in names)
     ]
-    found = (
-        [name for name in found if name in having] * (len(found) > 1) or found or having or list(state.populations)[:1]
-    )
+    if len(found) > 1:
+        found = [name for name in found if name in having] or found
+    found = found or having or list(state.populations)[:1]
     if len(found) > 1:
         raise Refused(f"it could be about {found[0]!r} or {found[1]!r}; use the channels of one population")
     if not found:

@@ -146,9 +146,8 @@ class Bundle:
             events = list(follow(records, self._starts[-1], previous))
             for last in events:
                 frontier.append(last.hash)
-                if last.header.kind in ("init", "rotate", "adopt") and isinstance(
-                    body := last.body(), Init | Rotate | Adopt
-                ):
+                body = last.body() if last.header.kind in ("init", "rotate", "adopt") else None
+                if isinstance(body, Init | Rotate | Adopt):
                     signer = VerifierKey(origin_of(body.ledger) if isinstance(body, Init) else signer.name, body.key)
             self._cached = len(self._frames), events
             self._frames.append((offset, previous, last.hash if last else START))

@@ -85,15 +85,14 @@ def check_receipt(state: State, receipt: Receipt) -> None:
     claim = state.claim(receipt.claim).definition
     found = judge(state, claim, receipt.proof)
     low_fits = receipt.low is None or (found.low is not None and receipt.low <= found.low)
-    if not low_fits or not (receipt.high is None or (found.high is not None and receipt.high >= found.high)):
+    high_fits = receipt.high is None or (found.high is not None and receipt.high >= found.high)
+    if not (low_fits and high_fits):
         raise Refused("its range is narrower than its certificates justify")
-    if receipt.verdict != "OPEN" and not receipt.verdict == found.verdict == verdict_on(
-        claim, receipt.low, receipt.high
-    ):
+    is_proved = receipt.verdict == found.verdict == verdict_on(claim, receipt.low, receipt.high)
+    if receipt.verdict != "OPEN" and not is_proved:
         raise Refused(f"its proof does not give {receipt.verdict}")
-    if (receipt.verdict == "OPEN") != bool(receipt.reasons) or ("conflict" in receipt.reasons) != (
-        "conflict" in found.reasons
-    ):
+    conflict_fits = ("conflict" in receipt.reasons) == ("conflict" in found.reasons)
+    if (receipt.verdict == "OPEN") != bool(receipt.reasons) or not conflict_fits:
         raise Refused("its reasons do not fit its proof")
     if not set(found.premises) <= set(receipt.premises) or found.audits != receipt.audits:
         raise Refused("it does not list the premises and audits that it rests on")

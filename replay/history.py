@@ -52,23 +52,22 @@ class Command:
 class History:
     """Views are mutable and shared, so they are handed out under `lock`."""
 
-    def __init__(self, name: str, log: Log, store: "Store | None" = None) -> None:
-        self.name, self.log, self.store = name, log, store
+    def __init__(self, name: str, log: Log, store: "Store | None" = None, snapshots: Path | None = None) -> None:
+        self.name, self.log, self.store, self.snapshots = name, log, store, snapshots
         self.lock = threading.RLock()
         self.caches: dict[object, Any] = {}
-        self._folder = store.path / "views" if store else None
         self._views: dict[str, View[Any]] = {}
         self._present, self._past = self.replay(), self.replay()
         _histories.add(self)
 
     def replay(self) -> View[State]:
         """A state of the caller's own, to move through history."""
-        return View(self.log, self._folder, "state", State, fold_event, archives=True)
+        return View(self.log, self.snapshots, "state", State, fold_event, archives=True)
 
     def view(self, name: str, kind: type[V], fold: Callable[[V, Event], None]) -> View[V]:
         """Another view of the log, made once and kept. Only its latest snapshot is stored."""
         if name not in self._views:
-            self._views[name] = View(self.log, self._folder, name, kind, fold)
+            self._views[name] = View(self.log, self.snapshots, name, kind, fold)
         return self._views[name]
 
     @contextmanager
@@ -120,8 +119,8 @@ class History:
     def discard_snapshots(self) -> None:
         with self.lock:
             self.forget()
-            if self._folder:
-                shutil.rmtree(self._folder, ignore_errors=True)
+            if self.store and self.snapshots:
+                shutil.rmtree(self.snapshots, ignore_errors=True)
 
     def command_end(self, position: int) -> int:
         """The last position up to this one at which a command ends."""
@@ -148,7 +147,7 @@ def open_history(path: Path) -> History:
     from upheld.ledger.store import Store
 
     store = Store(path)
-    return History(str(path), store, store)
+    return History(str(path), store, store, store.path / "views")
 
 
 def _after_fork() -> None:

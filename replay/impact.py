@@ -12,8 +12,8 @@ from upheld.ledger.errors import Refused
 from upheld.ledger.events import Retract, Revoke
 from upheld.ledger.receipts import Receipt, Verdict
 from upheld.projections.grouping import distinct
+from upheld.projections.regions.judge import scope_of_claim
 from upheld.projections.state import State
-from upheld.replay.decisions import scope_of_claim
 from upheld.replay.history import History
 from upheld.replay.landmarks import Walk, landmarks
 from upheld.replay.progress import progress

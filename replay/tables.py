@@ -56,13 +56,10 @@ def _observations(history: History, state: State, of: str | None) -> Rows:
     for name in _chosen(state.channels, of, "channel"):
         held = state.observations(name)
         population = state.populations[held.channel.population]
-        subjects, supports, values = (records := held.records(np.arange(population.size)))[
-            :, records[0].argsort(kind="stable")
-        ]
-        ids, premises = (
-            subject_names(history, held.channel.population, population.id_events, subjects),
-            list(map(",".join, held.supports)),
-        )
+        records = held.records(np.arange(population.size))
+        subjects, supports, values = records[:, records[0].argsort(kind="stable")]
+        ids = subject_names(history, held.channel.population, population.id_events, subjects)
+        premises = list(map(",".join, held.supports))
         texts = {value: spell(held.channel, value) for value in set(values.tolist())}
         for subject, value, support, active in zip(
             ids, values.tolist(), supports.tolist(), held.active[supports].tolist()

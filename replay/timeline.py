@@ -90,9 +90,8 @@ def claim_history(history: History, position: int, claims: Sequence[str], most: 
         examine(each.header.position for each in history.log.events(start, position) if each.header.ends_command)
     else:
         examine(_favoured(history, marks, start, position, most - most // 4))
-        for left in range(
-            _ROUNDS, 0, -1
-        ):  # Each round walks forward once, where bisecting would replay again and again.
+        # Each round walks forward once, where bisecting would replay again and again.
+        for left in range(_ROUNDS, 0, -1):
             gaps = [gap for gap in pairwise(sorted(seen)) if _flips(history, seen, *gap)]
             spare = -((len(seen) - most) // left)
             gaps = spread(gaps, spare)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from upheld.ledger.chain import Event, Log
 from upheld.projections.fold import fold_event
@@ -42,15 +41,14 @@ class Trial(History):
 
     def __init__(self, history: History, state: State) -> None:
         self._branch = _Branch(history.log, state.position)
-        self._snapshots: Path | None = history._snapshots if isinstance(history, Trial) else history._folder
-        super().__init__(f"a trial on {history.name}", self._branch)
-        self._present._view = copy_of(state)
+        super().__init__(f"a trial on {history.name}", self._branch, snapshots=history.snapshots)
+        self._present.start_from(copy_of(state))
 
     def replay(self) -> View[State]:
-        return _BranchView(self.log, self._snapshots, "state", State, fold_event)
+        return _BranchView(self.log, self.snapshots, "state", State, fold_event)
 
     def view(self, name: str, kind: type[V], fold: Callable[[V, Event], None]) -> View[V]:
-        return self._views.setdefault(name, _BranchView(self.log, self._snapshots, name, kind, fold))
+        return self._views.setdefault(name, _BranchView(self.log, self.snapshots, name, kind, fold))
 
     @contextmanager
     def command(self, actor: str) -> Iterator[Command]:

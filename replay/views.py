@@ -87,6 +87,9 @@ class View(Generic[V]):
     def forget(self) -> None:
         self._view = None
 
+    def start_from(self, view: V) -> None:
+        self._view = view
+
     def at(self, position: int) -> V:
         view, self._view = self._view, None
         if view is None or not 0 <= position - view.position < SNAPSHOT_EVENTS:

@@ -76,8 +76,10 @@ def sections(parts: Mapping[str, Sequence[Sequence[object]]], most: int = 12) ->
     """Each title above its rows, aligned. A title with no rows is left out."""
     lines = []
     for title, rows in parts.items():
-        lines += [printable(title), columns(rows[:most], "  ")] if rows else []
-        lines += [f"  and {len(rows) - most:,} more; --json gives all"] * (len(rows) > most)
+        if rows:
+            lines += [printable(title), columns(rows[:most], "  ")]
+        if len(rows) > most:
+            lines.append(f"  and {len(rows) - most:,} more; --json gives all")
     return "\n".join(lines)
 
 

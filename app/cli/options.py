@@ -14,6 +14,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _keep(context: click.Context, option: click.Parameter, value: object) -> None:
+    if isinstance(value, str) and not value.strip():  # An unset shell variable must not pick the default.
+        raise click.BadParameter("it is empty; give a value, or leave the option out")
     if value:
         context.meta[f"upheld.{option.name}"] = value
 

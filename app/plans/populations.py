@@ -8,7 +8,7 @@ import polars as pl
 
 from upheld.arguments import TableOptions, dialect_of
 from upheld.ledger import events
-from upheld.ledger.columns import Array, blocks, pack
+from upheld.ledger.columns import BLOCK_ROWS, Array, blocks, pack
 from upheld.ledger.errors import InputError
 from upheld.plans.plan import PopulationPlan
 from upheld.projections.evaluation import text_key
@@ -18,6 +18,8 @@ from upheld.replay.history import Command, History
 from upheld.replay.ids import id_blocks, id_table, ids_event
 from upheld.subjects import file_of
 from upheld.tables import Table, read_table
+
+_BLOCK_LABELS = 1 << 18
 
 
 class _Values(NamedTuple):
@@ -104,9 +106,10 @@ class PopulationTable:
                 )
             adding[held] = False
         rows, found = order[adding[order]], []
-        for block in blocks(len(rows), 1 << 18 if len(read.labels) > 1 << 18 else 1 << 20) or [slice(0)] * (
-            recorded is None
-        ):
+        parts = blocks(len(rows), _BLOCK_LABELS if len(read.labels) > _BLOCK_LABELS else BLOCK_ROWS)
+        if not parts and recorded is None:
+            parts = [slice(0)]  # An attribute that is blank throughout is still declared.
+        for block in parts:
             chosen, labels = rows[block], list[str]()
             values = read.values[chosen]
             if kind == "text":

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from upheld.ledger.receipts import Receipt
 from upheld.projections.gates.view import premises_of
 from upheld.projections.observations import CLASH
+from upheld.projections.regions.judge import scope_of_claim
 from upheld.projections.regions.scope import audit_channels
 from upheld.projections.state import State
-from upheld.replay.decisions import scope_of_claim
 from upheld.replay.status import audit_status
 from upheld.replay.wording import counted
 from upheld.report.tracks import Look, Track

@@ -118,9 +118,8 @@ def statistics_for(
         low, unit, span = extent(state, population, aim.expression, subjects)
         pivot = -1 if aim.at_most else len(subjects) * span
         if aim.threshold is not None:
-            units = (
-                _threshold_within(state, population, aim.expression, aim.threshold, frame) - len(subjects) * low
-            ) / unit
+            within = _threshold_within(state, population, aim.expression, aim.threshold, frame)
+            units = (within - len(subjects) * low) / unit
             pivot = floor(units) if aim.at_most else ceil(units) - 1
         statistics.append(
             Statistic(aim.expression, low, unit, Fraction(max(1, span)), Fraction(pivot), risk * aim.share / shares)
@@ -146,11 +145,8 @@ def check_design(state: State, design: Audit, frame: Array) -> None:
     for statistic in design.statistics:
         Rows(state, design.population, subjects).require_readable(statistic.expression)
         low, unit, span = extent(state, design.population, statistic.expression, subjects)
-        if (statistic.low, statistic.unit, statistic.span) != (
-            low,
-            unit,
-            Fraction(max(1, span)),
-        ) or statistic.pivot.denominator != 1:
+        stated = statistic.low, statistic.unit, statistic.span
+        if stated != (low, unit, Fraction(max(1, span))) or statistic.pivot.denominator != 1:
             raise Refused("its range is not the one that the channels' domains and the attributes give")
     is_count = all(statistic.span == 1 for statistic in design.statistics)
     if design.method == HYPERGEOMETRIC and not is_count:

@@ -102,10 +102,8 @@ def weights_of(state: State, population: str, predictor: str, subjects: Array) -
 def groups_of(state: State, audit: AuditView) -> list[Linked]:
     """The channels that tell of the audit's statistics, through the relations active now."""
     design = audit.definition
-    relations, measures = (
-        active_relations(state, design.population),
-        [Measure(each.expression) for each in design.statistics],
-    )
+    relations = active_relations(state, design.population)
+    measures = [Measure(each.expression) for each in design.statistics]
     return state.remember("groups", design.name, relations, lambda: link(state, design.population, measures, relations))
 
 

@@ -29,10 +29,8 @@ class Fusion:
             forms = np.where(layout.opinions < 0, MISSING, batch.forms[layout.opinions])
             numbers = batch.numbers.take(layout.opinions, axis=1)
         else:
-            forms, numbers = (
-                np.full(len(layout.opinions), MISSING),
-                np.zeros((len(batch.numbers), len(layout.opinions))),
-            )
+            forms = np.full(len(layout.opinions), MISSING)
+            numbers = np.zeros((len(batch.numbers), len(layout.opinions)))
         values, (scales, scale_units) = numbers[VALUES], layout.scales
         self.raw = raw = forms == EVIDENCE
         sound = (numbers.min(axis=0) >= 0) & (numbers.max(axis=0) < np.inf)

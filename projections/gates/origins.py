@@ -133,8 +133,8 @@ def _lay_out(policy: Policy, shape: _Shape, counting: Counting) -> Layout:
     revoked = np.array(resting + [False] * (len(names) - declared))[sources]
     if gate.independent is None:
         needy = spoke & (sources < declared) if declared else named
-        for member in np.flatnonzero(parentless & needy)[:1]:
-            raise _Parentless(member_cases[member], names[sources[member]])
+        if len(orphans := np.flatnonzero(parentless & needy)):
+            raise _Parentless(member_cases[orphans[0]], names[sources[orphans[0]]])
     elif gate.independent in policy.revoked:
         revoked |= parentless
     detached = ~spoke & ~revoked & (gate.missing in ("remove", "isolate"))

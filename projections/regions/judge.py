@@ -47,6 +47,12 @@ def scope_for(state: State, claim: Claim, parts: Sequence[Part]) -> Scope:
     return scope_of(state, claim.population, tuple(each for part in parts for each in part.expressions))
 
 
+def scope_of_claim(state: State, claim: Claim) -> Scope | None:
+    """None where the claim takes a mean over no subjects."""
+    parts = parts_of(state, claim)
+    return None if parts is None else scope_for(state, claim, parts)
+
+
 def judge(state: State, claim: Claim, proof: Proof) -> Finding:
     """Raises Refused where the proof is malformed or cites what the log does not hold."""
     qualified = state.supports(claim.requires)
@@ -102,9 +108,8 @@ class Checker:
     def __init__(self, scope: Scope, intervals: Sequence[Interval]) -> None:
         self.scope, self.region = scope, scope.region()
         rows = scope.binding_rows()
-        if [(row.audit, row.statistic) for row in rows.values()] != [
-            (each.audit, each.statistic) for each in intervals
-        ]:
+        cited = [(each.audit, each.statistic) for each in intervals]
+        if cited != [(row.audit, row.statistic) for row in rows.values()]:
             raise Refused("its intervals are not those of the funded, active audits that are linked to the claim")
         for row, interval in zip(rows.values(), intervals):
             if not (interval == row.given if row.given else _is_justified(scope.state, row, interval)):
@@ -165,10 +170,8 @@ class Checker:
             return False
         region, taken = self.region, np.zeros(len(self.region.values), dtype=bool)
         for mixture in witness:
-            measures, weights = (
-                [self.measures[place] for place in mixture.intervals],
-                [each.weight for each in mixture.shares],
-            )
+            measures = [self.measures[place] for place in mixture.intervals]
+            weights = [each.weight for each in mixture.shares]
             cells = region.varies[:, measures].any(axis=1)
             if (cells & taken).any() or not measures or not weights or min(weights) <= 0:
                 return False

@@ -47,7 +47,7 @@ def monomials_of(state: State, node: Expression) -> list[Monomial]:
     read = channels_in(node)
     match node:
         case Number(value):
-            return [Monomial(value)] * bool(value)
+            return [Monomial(value)] if value else []
         case Call("add", arguments) if read:
             return [monomial for argument in arguments for monomial in monomials_of(state, argument)]
         case Call("multiply", arguments):
@@ -191,6 +191,8 @@ def link(state: State, population: str, measures: Sequence[Measure], relations: 
     groups = [
         names for names in connected([*read, *(names for _, names in related)]) if any(names & each for each in read)
     ]
+    if frozenset() in read:
+        groups.append(frozenset())
     return [
         Linked(
             state,
@@ -200,5 +202,5 @@ def link(state: State, population: str, measures: Sequence[Measure], relations: 
             measures,
             [[one for one in each if (one.channels & names if names else not one.channels)] for each in monomials],
         )
-        for names in groups + [frozenset()] * (frozenset() in read)
+        for names in groups
     ]

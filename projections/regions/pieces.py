@@ -119,10 +119,8 @@ class _Splitter:
         """Within half a step. Rounding the limits down makes that an equality wherever the formula is on the grid."""
         half, pieces = Number(self._steps[target] / 2), []
         for case in self._cases(add(Channel(target), scaled(-1, formula))):
-            below, above = (
-                case._replace(rest=add(case.rest, scaled(-1, half))),
-                case._replace(rest=add(case.rest, half)),
-            )
+            below = case._replace(rest=add(case.rest, scaled(-1, half)))
+            above = case._replace(rest=add(case.rest, half))
             pieces += _all_of([self._signed(below, "<="), self._signed(above, ">=")])
         return pieces
 

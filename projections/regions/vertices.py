@@ -104,10 +104,8 @@ def expand_levels(linked: Linked, cells: Cells) -> tuple[Array, dict[str, Array]
         option, earlier = spans(np.zeros_like(counts), counts), np.repeat(np.arange(len(rows)), counts)
         rows, levels = rows[earlier], {other: values[earlier] for other, values in levels.items()}
         if named:
-            at, table = (
-                Rows(linked.state, linked.population, cells.subjects),
-                np.zeros((options, len(cells.subjects)), dtype=np.int64),
-            )
+            at = Rows(linked.state, linked.population, cells.subjects)
+            table = np.zeros((options, len(cells.subjects)), dtype=np.int64)
             for index, node in enumerate(named):
                 table[index] = np.maximum(at.named_levels(channel, node), 0)
             while (taken := (table[:-1] == table[-1]).any(axis=0)).any():  # the first level that no test names
@@ -184,9 +182,8 @@ def list_vertices(linked: Linked, cells: Cells) -> Vertices:
         bound = magnitude(branch.limits) * magnitude(cells.counts)
         left = holding(branch.limits, bound) * holding(cells.counts[own, None], bound)
         left = left - product(_matrix([cells.sums[name][own] for name in given], len(own)), branch.known_part)
-        points = product(left, branch.bases.points).reshape(len(own), branch.bases.choices, len(branch.unknown))[
-            row, basis
-        ]
+        points = product(left, branch.bases.points).reshape(len(own), branch.bases.choices, len(branch.unknown))
+        points = points[row, basis]
         found.append(branch.rows[row])
         for name in given:
             numbers[name].append(Exact.of(cells.sums[name][own[row]]))
@@ -233,11 +230,8 @@ def shapes(linked: Linked, cells: Cells) -> list[Array]:
     the known values. The hull of several branches can turn as those values move, so there the values must be equal.
     """
     owners, levels = expand_levels(linked, cells)
-    possible, codes, taken = (
-        np.zeros(len(cells.subjects), dtype=np.int64),
-        np.zeros(len(cells.subjects), dtype=np.int64),
-        1,
-    )
+    possible, codes = np.zeros((2, len(cells.subjects)), dtype=np.int64)
+    taken = 1
     for branch in branches(linked, cells, owners, levels):
         kinds = group_rows([*branch.feasible.T, *(each[branch.rows] for each in levels.values())], len(branch.rows))
         open_rows = branch.feasible.any(axis=1)

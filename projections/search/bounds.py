@@ -63,7 +63,8 @@ def certificate_of(region: Region, cluster: Cluster, solution: Solution, scale: 
     multipliers = []
     for place, measure, price in zip(cluster.places, cluster.measures, solution.prices):
         value = Fraction(price, solution.denominator * scale) / region.units[measure]
-        multipliers += [Multiplier(place, max(value, Fraction(0)), max(-value, Fraction(0)))] * bool(price)
+        if value:
+            multipliers.append(Multiplier(place, max(value, Fraction(0)), max(-value, Fraction(0))))
     return tuple(multipliers)
 
 

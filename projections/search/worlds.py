@@ -207,9 +207,8 @@ def _blended(choices: Choices, shares: Shares, group: int) -> Options:
     options, codes = choices.groups[group], shares.codes[choices.cells_of(group)]
     rows = choices.rows_of(group, np.arange(len(codes))[:, None], np.arange(shares.weights.shape[1]))
     numerators, denominator = whole(shares.weights.ravel().tolist())
-    weights = holding(exact := np.array(numerators, dtype=object), magnitude(exact)).reshape(shares.weights.shape)[
-        codes
-    ]
+    exact = np.array(numerators, dtype=object).reshape(shares.weights.shape)
+    weights = holding(exact, magnitude(exact))[codes]
     kinds, taken = np.nonzero(weights)
     blended = options.at(rows[kinds, taken])
     for name, values in options.points.numbers.items():

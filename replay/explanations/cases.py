@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import Refused
@@ -72,14 +73,18 @@ class CaseExplanation(Struct, Readable, frozen=True):
     def __str__(self) -> str:
         offered, kept = sum(each.offered for each in self.kept), sum(self.budget.values())
         failed = f"{self.rule}: {_RULES[self.rule]}" if self.rule else "none"
+        facts = [
+            ("action", f"{self.action}, posterior {self.posterior[self.action]:.3f}, score {self.score:.3f}"),
+            ("first rule that failed", failed),
+        ]
+        if self.unmet:
+            facts.append(("unmet", listed(self.unmet)))
+        if self.receipts:
+            facts.append(("receipts cited", f"event {listed(map(str, self.receipts))}"))
+        if self.today != self.response:
+            facts.append(("with today's premises and provenance", self.today))
         parts: dict[str, Sequence[Sequence[str]]] = {
-            f"case {self.case} of {self.gate} got {self.response} at event {self.event}": [
-                ("action", f"{self.action}, posterior {self.posterior[self.action]:.3f}, score {self.score:.3f}"),
-                ("first rule that failed", failed),
-                *[("unmet", listed(self.unmet))] * bool(self.unmet),
-                *[("receipts cited", f"event {listed(map(str, self.receipts))}")] * bool(self.receipts),
-                *[("with today's premises and provenance", self.today)] * (self.today != self.response),
-            ],
+            f"case {self.case} of {self.gate} got {self.response} at event {self.event}": facts,
             "Origins": [
                 (
                     listed(each.sources),
@@ -109,16 +114,17 @@ def _origins(fusion: Fusion) -> list[Origin]:
     troubles = np.select([fusion.malformed, layout.revoked, fusion.missing], ["malformed", "revoked", "missing"], "")
     for origin, (start, stop) in enumerate(pairwise([*layout.origin_slots.tolist(), len(layout.sources)])):
         names, slots = [layout.names[each] for each in layout.sources[start:stop]], slice(start, stop)
-        found += [
-            Origin(
-                sorted(set(names)),
-                int(fusion.observed[slots].sum()),
-                int(fusion.supporting[slots].sum()),
-                float(fusion.evidence[:, slots].sum() / unit),
-                dict(zip(fusion.policy.gate.actions, (fusion.kept[:, origin] / unit).tolist())),
-                {name: str(trouble) for name, trouble in zip(names, troubles[slots]) if trouble},
+        if any(names):  # A case without opinions has one nameless slot.
+            found.append(
+                Origin(
+                    sources=sorted(set(names)),
+                    outputs=int(fusion.observed[slots].sum()),
+                    supporting=int(fusion.supporting[slots].sum()),
+                    offered=float(fusion.evidence[:, slots].sum() / unit),
+                    budget=dict(zip(fusion.policy.gate.actions, (fusion.kept[:, origin] / unit).tolist())),
+                    unobserved={name: str(trouble) for name, trouble in zip(names, troubles[slots]) if trouble},
+                )
             )
-        ] * any(names)
     return sorted(found, key=lambda each: each.sources)
 
 
@@ -137,24 +143,19 @@ def explain_recorded(state: State, recorded: Recorded) -> CaseExplanation:
     fusion = Fusion(recorded.policy, recorded.batch)
     response, kept = Decided(fusion, recorded.rules).response(0), _origins(fusion)
     today = fused_after(recorded, later_edits(state, state.gates[gate.name], recorded))[1]
+    action_margin, score_margin = _margins(fusion)
     return CaseExplanation(
-        gate.name,
-        response.case,
-        event,
-        response.response,
-        response.action,
-        response.score,
-        response.budget,
-        response.posterior,
-        response.origins,
-        response.rule,
-        kept,
-        sum(each.supporting for each in kept),
-        sum(each.supporting > 0 for each in kept),
-        *_margins(fusion),
-        recorded.unmet,
-        recorded.receipts[event],
-        recorded.policy.answers[today[0]],
+        gate=gate.name,
+        event=event,
+        kept=kept,
+        supporting_outputs=sum(each.supporting for each in kept),
+        supporting_origins=sum(each.supporting > 0 for each in kept),
+        action_margin=action_margin,
+        score_margin=score_margin,
+        unmet=recorded.unmet,
+        receipts=recorded.receipts[event],
+        today=recorded.policy.answers[today[0]],
+        **asdict(response),
     )
 
 

@@ -9,10 +9,10 @@ from msgspec import Struct
 from upheld.ledger.columns import Array
 from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Reason, Verdict
-from upheld.projections.regions.judge import verdict_on
+from upheld.projections.regions.judge import scope_of_claim, verdict_on
 from upheld.projections.search.worlds import World, search_for
 from upheld.projections.state import State
-from upheld.replay.decisions import claim_in_use, decide, describe, scope_of_claim
+from upheld.replay.decisions import claim_in_use, decide, describe
 from upheld.replay.explanations.grounds import End, Evidence, Lost, Trust, conflict_in, end_of, lost_by, trust_in
 from upheld.replay.history import History
 from upheld.replay.ids import subject_names
@@ -119,26 +119,27 @@ def explain_claim(history: History, state: State, name: str) -> tuple[ClaimExpla
     conflict = conflict_in(history, state, claim, scope, receipt) if scope and "conflict" in receipt.reasons else []
     search = search_for(state, claim) if "undecided" in receipt.reasons else None
     worlds = [world for sign in (-1, 1) if search and (world := search.world(sign))]
+    contested = search.contested() if search and worlds else np.zeros(0)
     explanation = ClaimExplanation(
-        name,
-        claim.text,
-        receipt.verdict,
-        receipt.low,
-        receipt.high,
-        claim.threshold,
-        receipt.reasons,
-        receipt.premises,
-        receipt.audits,
-        state.position,
-        state.populations[claim.population].size,
-        lower,
-        upper,
-        trust_in(state, scope, receipt),
-        lost_by(state, claim, scope, receipt.verdict),
-        conflict,
-        _possibilities(history, state, claim, worlds, search.contested() if search and worlds else np.zeros(0)),
-        decision.next_step,
-        decision.labels_estimate,
+        claim=name,
+        that=claim.text,
+        verdict=receipt.verdict,
+        low=receipt.low,
+        high=receipt.high,
+        threshold=claim.threshold,
+        reasons=receipt.reasons,
+        premises=receipt.premises,
+        audits=receipt.audits,
+        position=state.position,
+        subjects=state.populations[claim.population].size,
+        lower=lower,
+        upper=upper,
+        trust=trust_in(state, scope, receipt),
+        lost=lost_by(state, claim, scope, receipt.verdict),
+        conflict=conflict,
+        worlds=_possibilities(history, state, claim, worlds, contested),
+        next_step=decision.next_step,
+        labels_estimate=decision.labels_estimate,
     )
     return explanation, worlds
 

@@ -11,12 +11,12 @@ from upheld.ledger.events import Claim, Restore, Revoke
 from upheld.ledger.receipts import Receipt, Verdict
 from upheld.projections.channels import spell
 from upheld.projections.observations import CLASH
+from upheld.projections.regions.judge import scope_of_claim
 from upheld.projections.regions.links import connected, relation_channels
 from upheld.projections.regions.parts import parts_of
 from upheld.projections.regions.scope import Scope, audit_channels
 from upheld.projections.regions.subjects import possible
 from upheld.projections.state import Edit, State
-from upheld.replay.decisions import scope_of_claim
 from upheld.replay.history import History
 from upheld.replay.ids import subject_names
 from upheld.replay.status import audit_status, channel_status
@@ -158,8 +158,10 @@ def lost_by(state: State, claim: Claim, scope: Scope | None, verdict: Verdict) -
         for each in state.retractions.get(name, ())
     ]
     for name in [name for name in state.revoked if name in resting]:
-        with edited(state, [Restore(name, "supposed")] * (verdict == "OPEN")):
-            restored = outcome_of(state, claim.name).verdict if verdict == "OPEN" else None
+        restored = None
+        if verdict == "OPEN":
+            with edited(state, [Restore(name, "supposed")]):
+                restored = outcome_of(state, claim.name).verdict
         kind = "audit" if name in state.audits else "premise"
         found.append(entry(kind, name, listed(resting[name], 4), state.revoked[name], restored))
     return sorted(found, key=lambda each: each.position)
@@ -192,12 +194,11 @@ def conflict_in(history: History, state: State, claim: Claim, scope: Scope, rece
     values = _values_of(
         history, state, claim.population, [name for kind, name in kept if kind == "observations"], subjects[0]
     )
-    others = [
-        Evidence(
-            "likewise", counted(len(subjects) - 1, "other subject"), "`upheld view observations` lists their values"
-        )
-    ]
-    return [*values, *(each for each in described if each.kind == "relation"), *others * (len(subjects) > 1)]
+    shown = [*values, *(each for each in described if each.kind == "relation")]
+    if len(subjects) > 1:
+        others = counted(len(subjects) - 1, "other subject")
+        shown.append(Evidence("likewise", others, "`upheld view observations` lists their values"))
+    return shown
 
 
 def _values_of(

@@ -240,6 +240,35 @@ def test_the_command_takes_a_table_or_a_program_as_its_oracle(book, run, tmp_pat
     first = run("resolve error --answers answers.csv --premise a --seed 1 --batch 50 --json").lines[0]
     assert set(first["cost"]) == {"labels", "search_seconds", "check_seconds", "storage_bytes"}
     run("revoke a --reason copied")
-    assert "oracle failed" in run("resolve error --oracle no-such-program --premise b", 2).err
+    assert "oracle failed" in run("resolve error --oracle false --premise b", 2).err
     second = run(f"resolve error --oracle '{sys.executable} ask.py' --premise b --batch 50 --json").lines[0]
     assert (second["high"], second["cost"]["labels"]) == (first["high"], first["cost"]["labels"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"oracle": Oracle(), "channel": "label", "method": "external"}, "draws nothing"),
+        ({"oracle": Oracle(), "channel": "other"}, "'other' tells nothing about 'error'.*label"),
+        ({"oracle": "no-such-program --all"}, "names no program"),
+        ({"oracle": "ask 'unclosed"}, "quotes"),
+    ],
+)
+def test_a_resolve_that_could_never_decide_spends_no_risk(book, options, message):
+    book.declare({"channels": {"other": {"type": "binary"}}})
+    before = book.position
+    with pytest.raises(upheld.InputError, match=message):
+        book.resolve("error", premises="a", **options)
+    assert book.position == before
+
+
+def test_resolve_may_label_a_channel_that_a_relation_links_to_the_claim(book):
+    relation = {"map": "label = grade != 0", "premises": ["b"]}
+    book.declare({"channels": {"grade": {"type": "category", "levels": [0, 1, 2]}}, "relations": {"any": relation}})
+    decision = book.resolve("error", oracle=Oracle(), channel="grade", premises="a", seed=0, batch=25)
+    assert decision.verdict == "ADMIT" and decision.low <= ERROR <= decision.high
+
+
+@pytest.mark.parametrize("option", ["--as-of", "--ledger", "--actor"])
+def test_an_unset_shell_variable_does_not_pick_the_default(book, run, option):
+    assert "is empty" in run(f"check error {option} ''", 2).err
