@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from math import gcd, lcm
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from upheld.ledger.columns import Array, narrowest
-from upheld.projections.grouping import firsts
+from upheld.ledger.columns import Array, blocks
 
 SAFE = 1 << 62
+_CACHED_NUMBERS = 1 << 17
 
 
 def magnitude(values: Array) -> int:
@@ -20,6 +20,10 @@ def magnitude(values: Array) -> int:
 def holding(values: Array, bound: int) -> Array:
     """The same whole numbers, in a type that also holds any result up to the bound."""
     return values.astype(np.int64 if bound < SAFE else object, copy=False)
+
+
+def _least_type(bound: int) -> type:
+    return np.int8 if bound < 1 << 7 else np.int32 if bound < 1 << 31 else np.int64 if bound < SAFE else object
 
 
 def total(values: Array) -> Array:
@@ -38,14 +42,10 @@ def totals_by(codes: Array, count: int, values: Array) -> Array:
         high, low = totals_by(codes, count, values >> 31), totals_by(codes, count, values & (1 << 31) - 1)
         bound = (magnitude(high) << 31) + magnitude(low)
         return np.asarray(holding(high, bound) * (1 << 31) + holding(low, bound))
-    values = holding(values, size * len(values))
-    sums = np.zeros((count, *values.shape[1:]), dtype=values.dtype)
-    if values.ndim == 1:
-        np.add.at(sums, codes, values)
-    else:  # add.at is slow on whole rows
-        order = np.argsort(narrowest(codes), kind="stable")
-        starts = firsts(codes[order])
-        sums[codes[order[starts]]] = np.add.reduceat(values[order], starts)
+    bound = size * len(values)
+    sums = holding(np.zeros((count, *values.shape[1:]), dtype=np.int64), bound)
+    for column in np.ndindex(values.shape[1:]):  # add.at is slow on whole rows
+        np.add.at(sums[:, *column], codes, holding(values[:, *column], bound))
     return sums
 
 
@@ -94,8 +94,8 @@ class Exact(NamedTuple):
 
     def times(self, other: "Exact") -> "Exact":
         bound = self.bound * other.bound
-        room = max(bound, self.bound, other.bound)
-        product = holding(self.numerators, room) * holding(other.numerators, room)
+        kind = _least_type(max(bound, self.bound, other.bound))
+        product = np.multiply(self.numerators, other.numerators, dtype=kind, casting="unsafe")
         return Exact(product, self.denominator * other.denominator, bound)
 
     def floor(self) -> "Exact":
@@ -146,12 +146,26 @@ def whole(values: Sequence[Fraction | int]) -> tuple[list[int], int]:
 def product(left: Array, right: Array) -> Array:
     """The matrix product of whole numbers."""
     first, second = magnitude(left), magnitude(right)
-    bound = max(first, second, first * second * len(right))
-    if left.size > 4096 and bound < 1 << 53:  # Floats hold every partial sum exactly, and multiply far faster.
-        kind = np.float32 if bound < 1 << 24 else np.float64
-        flat = left.reshape(-1, len(right)).astype(kind) @ right.astype(kind)
-        return np.asarray(flat, dtype=np.int64).reshape(*left.shape[:-1], *right.shape[1:])
-    return np.asarray(holding(left, bound) @ holding(right, bound))
+    bound, spare_bits = max(first, second, first * second * len(right)), 52 - (first * len(right)).bit_length()
+    if left.size <= 4096 or (bound >= 1 << 53 and (bound < SAFE or spare_bits < 16 or len(right) < 4)):
+        return np.asarray(holding(left, bound) @ holding(right, bound))
+    if bound < 1 << 53:
+        return _float_product(left, right.astype(np.float32 if bound < 1 << 24 else np.float64))
+    result: Array = np.zeros((), dtype=object)
+    for shift in range(0, second.bit_length(), spare_bits):  # Long numbers go digit by digit.
+        digits = np.sign(right) * (np.abs(right.astype(object)) >> shift & (1 << spare_bits) - 1)
+        result = result + (_float_product(left, digits.astype(np.float64)).astype(object) << shift)
+    return result
+
+
+def _float_product(left: Array, right: Array) -> Array:
+    """Where the type of `right` holds every partial sum exactly. Floats multiply far faster than integers."""
+    order: Literal["C", "F"] = "F" if left.flags.f_contiguous else "C"
+    flat = left.reshape(-1, len(right), order=order)
+    result = np.empty((len(flat), *right.shape[1:]), dtype=np.int64, order=order)
+    for block in blocks(len(flat), _CACHED_NUMBERS // len(right) + 1):
+        result[block] = np.matmul(flat[block].astype(right.dtype), right)
+    return result.reshape(*left.shape[:-1], *right.shape[1:], order=order)
 
 
 def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:

@@ -91,15 +91,13 @@ def world_of(region: Region, rows: Mapping[int, Row], values: Array, prices: Seq
     per_step = [price * region.units[measure] / row.unit for (measure, row), price in zip(rows.items(), prices)]
     fetched = scores(values, whole(per_step)[0])
     best = fetched == fetched.max(axis=1, keepdims=True)
-    chosen = values[np.arange(len(values)), best.argmax(axis=1)]
-    if np.count_nonzero(best) > len(best):
-        tied = np.flatnonzero(best.sum(axis=1) > 1)
-        rivals, best = values[tied], best[tied]
-        for place in range(len(rows)):
-            column = rivals[:, :, place]
-            best &= column == np.where(best, column, column.min()).max(axis=1, keepdims=True)
-        chosen[tied] = rivals[np.arange(len(tied)), best.argmax(axis=1)]
-    return total(chosen)
+    for place in range(len(rows)):
+        if np.count_nonzero(best) == len(best):
+            break
+        column = values[:, :, place]
+        best &= column == np.where(best, column, column.min()).max(axis=1, keepdims=True)
+    best[:, 1:] &= ~np.logical_or.accumulate(best[:, :-1], axis=1)  # What still ties is equal in every row.
+    return total((values * best[:, :, None]).sum(axis=1, dtype=values.dtype))
 
 
 class Checker:
@@ -178,7 +176,7 @@ class Checker:
             if any(len(share.prices) != len(measures) for share in mixture.shares):
                 return False
             taken |= cells
-            values = region.values[cells][:, :, measures]
+            values = region.values_at(np.flatnonzero(cells), measures)
             rows = {self.measures[place]: self._rows[place] for place in mixture.intervals}
             sums = sum(world_of(region, rows, values, share.prices) * share.weight for share in mixture.shares)
             for at, (place, measure) in enumerate(zip(mixture.intervals, measures)):

@@ -12,7 +12,7 @@ from math import ceil, floor
 
 import numpy as np
 
-from upheld.ledger.columns import Array, narrowest
+from upheld.ledger.columns import Array, blocks, narrowest
 from upheld.ledger.syntax import channels_in
 from upheld.projections.evaluation import Rows
 from upheld.projections.exact import Exact, aligned, common_divisor, holding, magnitude, product, total, whole
@@ -54,7 +54,10 @@ class _Part:
 
     def premises(self, measures: Iterable[int] | None) -> set[str]:
         """Those behind the cells that the measures read, or behind all cells."""
-        linked, subjects = self.linked, self.cells.subjects
+        linked, cells = self.linked, np.arange(len(self.cells.subjects))
+        if not linked.relations:  # Then only observed cells rest on anything.
+            cells = np.flatnonzero(np.any(list(self.supports.values()), axis=0))
+        subjects = self.cells.subjects[cells]
         at, read = Rows(linked.state, linked.population, subjects), np.full(len(subjects), measures is None)
         for index in measures or ():
             audit = linked.measures[index].audit
@@ -67,7 +70,7 @@ class _Part:
                 read |= counts
         found = {premise for relation in linked.relations for premise in relation.premises} if read.any() else set()
         for name, supports in self.supports.items():
-            found |= linked.state.channels[name].premises(distinct(supports[read]).tolist())
+            found |= linked.state.channels[name].premises(distinct(supports[cells[read]]).tolist())
         return found
 
 
@@ -91,16 +94,23 @@ class Region:
             self.offsets[index] = Fraction(int(total(column[starts])), parts[0].denominator)
             self.units[index], column = moves_from_first(Exact.of(column, parts[0].denominator), starts[owners])
             columns.append(column if column.dtype == object or len(column) < 4096 else narrowest(column))
-        moves = np.stack(columns, axis=1)
+        moves = np.stack(columns).T
         kept = np.flatnonzero(moves.any(axis=1))
         if len(kept) > len(firsts(owners[kept])):  # some cell has several other vertices, which may be equal here
             kept = kept[group_rows([owners[kept], *moves[kept].T], len(kept)).samples]
         starts = firsts(owners[kept])
         counts = np.diff(starts, append=len(kept))
-        self.values = np.zeros((len(starts), 1 + int(counts.max(initial=0)), measures), dtype=moves.dtype)
+        self.values = np.zeros((len(starts), 1 + int(counts.max(initial=0)), measures), dtype=moves.dtype, order="F")
         self.counts = np.concatenate([part.cells.counts for part in self._parts])[owners[kept[starts]]]
         cell = np.repeat(np.arange(len(starts)), counts)
-        self.values[cell, np.arange(len(kept)) - starts[cell] + 1] = moves[kept]
+        places = (np.arange(len(kept)) - starts[cell] + 1) * len(starts) + cell
+        for index, column in enumerate(moves.T):
+            self.values[:, :, index].T.put(places, column.take(kept))
+
+    def values_at(self, cells: Array, measures: Sequence[int]) -> Array:
+        """For distinct cells in order. Like `values`, it is stored with cells innermost, as they are the many."""
+        columns = self.values.T.take(measures, axis=0)
+        return (columns if len(cells) == len(self.values) else columns.take(cells, axis=2)).T
 
     @cached_property
     def varies(self) -> Array:
@@ -115,8 +125,8 @@ class Region:
         used = [index for index, weight in weights.items() if weight]
         prices, denominator = whole([weights[index] * self.units[index] for index in used])
         best = 0
-        for start in range(0, len(self.values) if used else 0, _CHUNK):
-            best += int(total(scores(self.values[start : start + _CHUNK, :, used], prices).max(axis=1)))
+        for block in blocks(len(self.values) if used else 0, _CHUNK):
+            best += int(total(scores(self.values[block].T.take(used, axis=0).T, prices).max(axis=1)))
         return sum((weights[index] * self.offsets[index] for index in used), Fraction(best, denominator))
 
     def rounded(self, index: int, bound: Fraction, upper: bool) -> Fraction:

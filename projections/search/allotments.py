@@ -12,6 +12,7 @@ from upheld.ledger.columns import Array
 from upheld.projections.exact import totals_by, whole
 from upheld.projections.regions.region import scores
 from upheld.projections.search.bounds import Cluster, optimise
+from upheld.projections.search.floats import clipped, reduced, rough_scores
 from upheld.projections.search.options import Choices
 
 MOST_VARIABLES = 400
@@ -43,7 +44,7 @@ def best_shares(choices: Choices, clusters: Sequence[Cluster], objective: Sequen
         if any(low > high for low, high in zip(cluster.lows, cluster.highs)):
             return None
         if len(cluster.cells):
-            values = choices.region.values[cluster.cells][:, :, aims + cluster.measures]
+            values = choices.region.values_at(cluster.cells, aims + cluster.measures)
             solution, _, groups = optimise(values, gains, cluster)
             if solution.weights is None:
                 return None
@@ -79,14 +80,18 @@ def proposed_counts(
         cells = order[np.argsort(shares.codes[order] < width, kind="stable")][: max(8, MOST_VARIABLES // width)]
         if not (shares.codes[cells] >= width).any():
             continue
-        moves, moved = choices.moves[cells].reshape(len(cells) * width, -1).astype(float), choices.moved(taken)
+        exact, moved = choices.moves[cells].reshape(len(cells) * width, -1), choices.moved(taken)
+        moves, divisors = reduced(exact)
         change = cvxpy.Variable((len(cells), width), integer=True)
         rules, flat = [change >= -taken[cells], cvxpy.sum(change, axis=1) == 0], cvxpy.vec(change, order="C")
         for measure, low, high in zip(cluster.measures, cluster.lows, cluster.highs):
-            scale = max(1.0, np.abs(moves[:, measure]).max() / 1e3)
+            scale = max(1.0, float(np.abs(moves[:, measure]).max()) / 1e3)
+            least, most = (
+                clipped(Fraction(end - moved[measure], divisors[measure])) for end in (ceil(low), floor(high))
+            )
             load = moves[:, measure] / scale @ flat
-            rules += [load >= (ceil(low) - moved[measure]) / scale, load <= (floor(high) - moved[measure]) / scale]
-        gain = moves[:, : len(gains)] @ [each / max(1, *map(abs, gains)) for each in gains]
+            rules += [load >= least / scale, load <= most / scale]
+        gain = rough_scores(exact[:, : len(gains)], gains)
         problem = cvxpy.Problem(cvxpy.Maximize(gain / (np.abs(gain).max() or 1) @ flat), rules)
         with warnings.catch_warnings(action="ignore"):  # cvxpy warns when the time limit ends a search.
             try:

@@ -6,24 +6,21 @@ must choose alike, and a group is split by best vertex at the current prices unt
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from upheld.ledger.columns import Array
 from upheld.ledger.receipts import Certificate, Multiplier
-from upheld.projections.exact import SAFE, magnitude, total, totals_by, whole
+from upheld.projections.exact import total, totals_by, whole
 from upheld.projections.grouping import group_rows
 from upheld.projections.regions.region import Region, scores
+from upheld.projections.search.floats import rough_scores
 from upheld.projections.search.highs import Proposal, is_large, propose
 from upheld.projections.search.simplex import Program, Solution, solve
+from upheld.projections.search.smoothing import Smoothed
 
-FEW_CELLS = 24
-FEW_AUDITS = 6
-NEAR_TIES = 600
-THINNING = 6
-SAMPLE_ROUNDS = 5
+TIES_A_ROW = 10
 MAX_ROUNDS = 200
 
 
@@ -81,7 +78,7 @@ def maximise(
         if not free[cluster.cells].any():
             continue
         free[cluster.cells] = False
-        solution, sums, _ = optimise(region.values[cluster.cells][:, :, aims + cluster.measures], gains, cluster)
+        solution, sums, _ = optimise(region.values_at(cluster.cells, aims + cluster.measures), gains, cluster)
         certificate += certificate_of(region, cluster, solution, scale) if solution.feasible else ()
         if solution.weights is None or reached is None:
             reached = None
@@ -91,14 +88,15 @@ def maximise(
             )
     if reached is None:
         return tuple(certificate), None
-    values = region.values[free][:, :, aims]
+    values = region.values_at(np.flatnonzero(free), aims)
     reached += total(values[np.arange(len(values)), scores(values, gains).argmax(axis=1)])
     return tuple(certificate), [region.offsets[aim] + region.units[aim] * each for aim, each in zip(aims, reached)]
 
 
 def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solution, Array, Array]:
     """The columns of `values` are the objective's measures, then the cluster's. Also gives groups' sums and codes."""
-    groups, is_split = _first_groups(values, gains, cluster), len(values) <= FEW_CELLS
+    groups = _first_groups(values, gains, cluster)
+    is_split = len(groups.sums) == len(values)
     for _ in range(MAX_ROUNDS):
         program, codes = groups.program(gains, cluster), groups.codes
         sums, proposal = groups.sums, propose(program) if is_large(program) else None
@@ -114,38 +112,20 @@ def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solutio
     return solve(program, proposal.basic if proposal else None)._replace(weights=None), sums, codes
 
 
-def _fetching(gains: list[int], proposal: Proposal) -> list[float]:
-    return [*(gain * proposal.feasible for gain in gains), *-proposal.prices]
+def _fetching(gains: list[int], proposal: Proposal) -> list[Fraction | int]:
+    return [*(gain * proposal.feasible for gain in gains), *(-price for price in proposal.prices)]
 
 
 def _first_groups(values: Array, gains: list[int], cluster: Cluster) -> "_Groups":
-    """Under many audits, the prices that suit a sample of the cells show which are near a tie, and must stand alone."""
-    codes = np.zeros(len(values), dtype=np.int64)
-    if len(values) <= (NEAR_TIES if len(cluster.places) > FEW_AUDITS else FEW_CELLS):
-        codes = np.arange(len(values))
-    elif len(cluster.places) > FEW_AUDITS and (prices := _sampled_prices(values, gains, cluster)):
-        floats = values.reshape(-1, values.shape[2]).astype(float)
-        fetched = (floats @ prices).reshape(values.shape[:2])
-        sizes = (np.abs(floats) @ np.abs(prices)).reshape(values.shape[:2])
-        best = np.arange(len(values)), fetched.argmax(axis=1)
-        gaps = (fetched[best][:, None] - fetched) / (sizes[best][:, None] + sizes + 1e-300)
-        gaps[best] = np.inf
-        codes[np.argsort(reduce(np.minimum, gaps.T))] = best[0]
-        bands = np.minimum(codes, NEAR_TIES + np.log2(codes + 1).astype(np.int64))
-        codes = group_rows([bands, best[1]], len(values)).codes
-    return _Groups(values, codes)
-
-
-def _sampled_prices(values: Array, gains: list[int], cluster: Cluster) -> list[float] | None:
-    sample = values[np.random.default_rng(0).choice(len(values), len(values) // THINNING, replace=False)]
-    lows, highs = ([end / THINNING for end in ends] for ends in (cluster.lows, cluster.highs))
-    thinned = cluster._replace(lows=lows, highs=highs)
-    groups = _first_groups(sample, gains, thinned)
-    for _ in range(SAMPLE_ROUNDS):
-        proposal = propose(groups.program(gains, thinned))
-        if not proposal or not groups.split_roughly(_fetching(gains, proposal)):
-            break
-    return _fetching(gains, proposal) if proposal else None
+    """Cells near a tie stand alone. The others go by their best vertex, in bands that double in size."""
+    ties = TIES_A_ROW * len(cluster.places)
+    if len(values) <= 3 * ties:
+        return _Groups(values, np.arange(len(values)))
+    chosen, leads = Smoothed(values, gains, cluster.lows, cluster.highs).choices(ties)
+    ranks = np.empty(len(values), dtype=np.int64)
+    ranks[np.argsort(leads)] = np.arange(len(values))
+    bands = np.minimum(ranks, ties + np.frexp(ranks // ties)[1])
+    return _Groups(values, group_rows([bands, chosen], len(values)).codes)
 
 
 class _Groups:
@@ -153,27 +133,15 @@ class _Groups:
         self._values, self.codes = values, codes
         self.sums = totals_by(codes, int(codes.max(initial=-1)) + 1, values)
 
-    @cached_property
-    def _floats(self) -> Array:
-        return self._values.reshape(-1, self._values.shape[2]).astype(float)
-
-    @cached_property
-    def _largest(self) -> int:
-        return magnitude(self._values)
-
     def program(self, gains: list[int], cluster: Cluster) -> Program:
         aims = len(gains)
         return Program(scores(self.sums[:, :, :aims], gains), self.sums[:, :, aims:], cluster.lows, cluster.highs)
 
-    def split_roughly(self, prices: Sequence[float]) -> bool:
-        scaled = np.array(prices, dtype=float)
-        fetched = (self._floats @ scaled).reshape(self._values.shape[:2])
-        return self._split(fetched, self.sums.astype(float) @ scaled, 1e-9 * float(np.abs(fetched).max()))
+    def split_roughly(self, prices: Sequence[Fraction | int]) -> bool:
+        fetched = rough_scores(self._values, prices)
+        return self._split(fetched, rough_scores(self.sums, prices), 1e-9 * float(np.abs(fetched).max()))
 
     def split(self, prices: list[int]) -> bool:
-        largest = max(1, *map(abs, prices))
-        if largest * self._largest * len(prices) >= SAFE and self.split_roughly([price / largest for price in prices]):
-            return True
         return self._split(scores(self._values, prices), scores(self.sums, prices), 0)
 
     def _split(self, fetched: Array, by_group: Array, tolerance: float) -> bool:

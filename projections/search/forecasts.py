@@ -14,6 +14,7 @@ from upheld.projections.audits.funded import AuditView
 from upheld.projections.regions.parts import parts_of
 from upheld.projections.regions.scope import Scope
 from upheld.projections.regions.subjects import ranges
+from upheld.projections.search.floats import clipped, column_of, direction
 from upheld.projections.search.intervals import forecast
 
 _FEW_LABELS, _SUPPOSED = 10, 2000
@@ -27,10 +28,10 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
     if audit is not None and len(audit.drawn):
         sample = samples_of(state, audit)[0]
         labelled = sample.lows == sample.highs
-        seen = sample.lows[labelled].astype(float)
+        seen = (sample.lows[labelled] / sample.span).astype(float)
         if len(seen) >= _FEW_LABELS and 0 <= sample.pivot < sample.top:
             weights = None if sample.weights is None else 1 / sample.weights.drawn[labelled]
-            guess = round(float(np.average(seen, weights=weights)) * sample.size)
+            guess = round(Fraction(np.average(seen, weights=weights)) * sample.top)
             further = forecast(audit.definition.method, sample, guess, sample.pivot + (guess <= sample.pivot))
             return min(unknown, max(1, further + len(labelled) - len(seen)))
     risk = audit.risk if audit else default_risk(state)
@@ -42,8 +43,8 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
     sharing = 1
     if gains is None:  # Each part has an interval of its own, and they share the margin.
         sign, sharing = 1 if claim.operator == "<=" else -1, len(scope.expressions)
-        best, worst = sorted(float(sign * end) for end in (low, high))
-        gains = _supposed_gains(best, float(sign * claim.threshold), worst)
+        best, threshold, worst = direction([sign * end for end in (low, claim.threshold, high)[::sign]])
+        gains = _supposed_gains(best, threshold, worst)
     growth = np.log1p(np.outer(0.5 ** np.arange(10) * 15 / 16, gains)).mean(axis=1).max() / sharing
     bar = math.log(2 * len(scope.expressions) * risk.denominator) - math.log(risk.numerator)
     return math.ceil(unknown * bar / (bar + unknown * max(growth, 0)))
@@ -66,13 +67,13 @@ def _likely_gains(scope: Scope, aim: Aim, unknown: int) -> Array | None:
 
     def ends(subjects: Array, observed: bool = True) -> Array:
         found = ranges(groups, subjects, observed)[0][:2]
-        return np.sort([sign * (each.column(len(subjects)) / each.denominator).astype(float) for each in found], axis=0)
+        return np.sort([sign * column_of(each, len(subjects)) for each in found], axis=0)
 
     lows, highs = ends(spaced := np.arange(0, size, 1 + size // _SUPPOSED))
     if aim.threshold is None or not (is_open := lows < highs).any():
         return None
     best, worst = lows[is_open].min(), highs[is_open].max()
-    threshold = (sign * float(aim.threshold) - lows[~is_open].sum() * size / len(spaced)) / unknown
+    threshold = (sign * clipped(aim.threshold) - lows[~is_open].sum() * size / len(spaced)) / unknown
     if len(drawn) and best < threshold < worst:
         lows, highs = ends(drawn)
         if len(seen := lows[(lows == highs) & np.less(*ends(drawn, False))].clip(best, worst)) >= _FEW_LABELS:

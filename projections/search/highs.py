@@ -1,36 +1,43 @@
 """HiGHS proposes prices and a basis for a larger program, in floats. Nothing that it says is trusted."""
 
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
 from upheld.ledger.columns import Array
+from upheld.projections.search.floats import clipped, reduced
 from upheld.projections.search.simplex import Program
 
 
 class Proposal(NamedTuple):
     feasible: bool
-    prices: Array
+    prices: list[Fraction]
     basic: Array
 
 
 def is_large(program: Program) -> bool:
-    return program.loads.shape[2] > 3 or program.gains.size > 400
+    return program.loads.shape[2] > 3 or program.loads.size > 200
 
 
 def propose(program: Program) -> Proposal | None:
     import highspy
 
     groups, width, rows = program.loads.shape
-    loads, gains = program.loads[:, 1:].reshape(-1, rows).astype(float), program.gains[:, 1:].reshape(-1).astype(float)
-    row_scales, gain_scale = np.abs(loads).max(axis=0, initial=1.0), np.abs(gains).max(initial=1.0)
-    lows, highs = (np.array([float(end) for end in ends]) / row_scales for ends in (program.lows, program.highs))
+    table = np.concatenate([program.gains[:, 1:, None], program.loads[:, 1:]], axis=2).reshape(-1, 1 + rows)
+    table, divisors = reduced(table)
+    sizes = np.abs(table).max(axis=0, initial=1)
+    gains, loads = table[:, 0] / sizes[0], table[:, 1:] / sizes[1:]
+    gain_scale, *row_scales = (Fraction(size) * divisor for size, divisor in zip(sizes.tolist(), divisors))
+    lows, highs = (
+        [clipped(end / scale) for end, scale in zip(ends, row_scales)] for ends in (program.lows, program.highs)
+    )
     shared = groups if width > 2 else 0  # With two vertices a group needs no row: a bound on its one column does.
-    entries = np.concatenate([loads / row_scales, np.ones((len(loads), int(width > 2)))], axis=1)
+    entries = np.concatenate([loads, np.ones((len(loads), int(width > 2)))], axis=1)
     column, row = np.nonzero(entries)
     model = highspy.HighsLp()
     model.num_col_, model.num_row_ = len(loads), rows + shared
-    model.col_cost_ = -gains / gain_scale
+    model.col_cost_ = -gains
     model.col_lower_, model.col_upper_ = np.zeros(len(loads)), np.full(len(loads), np.inf if shared else 1.0)
     model.row_lower_, model.row_upper_ = np.append(lows, np.full(shared, -np.inf)), np.append(highs, np.ones(shared))
     model.a_matrix_.format_ = highspy.MatrixFormat.kColwise
@@ -44,9 +51,9 @@ def propose(program: Program) -> Proposal | None:
     solver.run()
     status, basis = solver.getModelStatus(), solver.getBasis()
     if status == highspy.HighsModelStatus.kOptimal:
-        feasible, prices = True, -np.array(solver.getSolution().row_dual[:rows]) * gain_scale
+        feasible, duals = True, solver.getSolution().row_dual
     elif status == highspy.HighsModelStatus.kInfeasible and (ray := solver.getDualRay())[1]:  # type: ignore[attr-defined]
-        feasible, prices = False, -np.array(ray[2][:rows])
+        feasible, duals = False, ray[2].tolist()
     else:
         return None
     in_basis, at_upper = int(highspy.HighsBasisStatus.kBasic), int(highspy.HighsBasisStatus.kUpper)
@@ -60,4 +67,5 @@ def propose(program: Program) -> Proposal | None:
     vertices = (
         np.column_stack([slacks[rows:], columns.reshape(groups, -1)]) == in_basis if shared else both_ends(columns)
     )
-    return Proposal(feasible, prices / row_scales, np.concatenate([vertices.ravel(), both_ends(slacks[:rows]).ravel()]))
+    prices = [-Fraction(dual) * gain_scale / scale for dual, scale in zip(duals, row_scales)]
+    return Proposal(feasible, prices, np.concatenate([vertices.ravel(), both_ends(slacks[:rows]).ravel()]))

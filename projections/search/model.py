@@ -9,6 +9,7 @@ import numpy as np
 from upheld.ledger.errors import Refused
 from upheld.ledger.events import Claim
 from upheld.projections.regions.parts import Part, parts_of
+from upheld.projections.search.floats import clipped, reduced
 from upheld.projections.search.worlds import WholeScope
 from upheld.projections.state import State
 
@@ -29,16 +30,16 @@ class Model(Mapping[str, Any]):
             raise Refused("the evidence on these channels is in conflict; `upheld explain` names it")
         cells, width, measures = region.values.shape
         shares = cvxpy.Variable((max(1, cells), width), "shares", nonneg=True)
-        loads = region.values.reshape(-1, measures).astype(float) if cells else np.zeros((width, measures))
-        loads *= np.array(region.units, dtype=float)
-        flat, offsets = cvxpy.vec(shares, order="C"), np.array(region.offsets, dtype=float)
+        numbers, divisors = reduced(region.values.reshape(-1, measures) if cells else np.zeros((width, measures)))
+        loads = numbers * np.array([clipped(unit * divisor) for unit, divisor in zip(region.units, divisors)])
+        flat, offsets = cvxpy.vec(shares, order="C"), list(map(clipped, region.offsets))
         totals = [loads[:, at] @ flat + offsets[at] for at in range(measures)]
         self.constraints: list[Any] = [cvxpy.sum(shares, axis=1) == 1]
         for at, (low, high) in scope.limits.items():
-            self.constraints += [totals[at] >= float(low), totals[at] <= float(high)]
+            self.constraints += [totals[at] >= clipped(low), totals[at] <= clipped(high)]
         remaining = iter(totals)
         self._expressions = {
-            name: sum((_expression(part, remaining) for part in parts[name]), float(claim.constant))
+            name: sum((_expression(part, remaining) for part in parts[name]), clipped(claim.constant))
             for name, claim in statistics.items()
         }
 
@@ -64,4 +65,4 @@ def _parts(state: State, name: str, claim: Claim) -> list[Part]:
 
 def _expression(part: Part, totals: Iterator[Any]) -> Any:
     ratio = next(totals) if part.denominator is None else next(totals) / next(totals)
-    return ratio if part.square is None else float(part.square) * cvxpy.square(ratio)
+    return ratio if part.square is None else clipped(part.square) * cvxpy.square(ratio)

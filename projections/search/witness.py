@@ -16,6 +16,7 @@ from upheld.projections.exact import total
 from upheld.projections.regions.judge import world_of
 from upheld.projections.regions.region import Region, scores
 from upheld.projections.search.bounds import Cluster, certificate_of
+from upheld.projections.search.floats import rough_scores
 from upheld.projections.search.highs import is_large, propose
 from upheld.projections.search.simplex import Program, solve
 
@@ -25,7 +26,7 @@ MAX_WORLDS = 600
 class _Worlds:
     def __init__(self, region: Region, rows: Mapping[int, Row], cluster: Cluster) -> None:
         self._region, self._rows, self._cluster = region, {at: rows[at] for at in cluster.measures}, cluster
-        self.values = region.values[cluster.cells][:, :, cluster.measures]
+        self.values = region.values_at(cluster.cells, cluster.measures)
         self.prices: list[tuple[Fraction, ...]] = []
         self.sums: list[Array] = []
 
@@ -46,9 +47,7 @@ class _Worlds:
             largest = max(map(abs, prices)) or 1
             prices = [Fraction(round(price / largest * 127)) for price in prices]
         self.add(tuple(prices))
-        spent = (
-            np.array(self.sums, dtype=float) @ np.array(costs, dtype=float) if briefly else np.array(self.sums) @ costs
-        )
+        spent = rough_scores(np.array(self.sums), costs) if briefly else np.array(self.sums) @ costs
         if spent[-1] < spent[:-1].min() - (1e-9 * np.abs(spent).max() if briefly else 0):
             return True
         del self.prices[-1], self.sums[-1]
@@ -66,7 +65,7 @@ def find_witness(region: Region, rows: Mapping[int, Row], cluster: Cluster) -> M
     while len(worlds.sums) < MAX_WORLDS:
         program = worlds.program()
         proposal = propose(program) if is_large(program) else None
-        if proposal and not proposal.feasible and worlds.add_cheaper(list(map(Fraction, proposal.prices)), True):
+        if proposal and not proposal.feasible and worlds.add_cheaper(proposal.prices, True):
             continue
         solution = solve(program, proposal.basic if proposal else None)
         if solution.feasible:

@@ -22,6 +22,7 @@ from upheld.projections.regions.parts import Part, parts_of
 from upheld.projections.regions.scope import Scope, active_audits
 from upheld.projections.search.allotments import Shares, best_shares, proposed_counts, rounded_counts
 from upheld.projections.search.bounds import Cluster, clusters_of
+from upheld.projections.search.floats import reduced
 from upheld.projections.search.options import Choices, Options, options_of
 from upheld.projections.search.proofs import interval_of
 from upheld.projections.state import State
@@ -186,7 +187,7 @@ class Search:
     def contested(self) -> Array:
         """By subject, whether the two extreme relaxed worlds give it a different part in the claim."""
         choices, ends = self._vertices, [each.shares for each in self._ends.values() if each]
-        moves = choices.moves[:, :, : len(self._scope.expressions)].astype(float)
+        moves = reduced(choices.moves[:, :, : len(self._scope.expressions)])[0]
         differs = np.asarray(moves.any(axis=(1, 2)))
         if len(ends) == 2:
             low, high = (np.einsum("co,com->cm", each.weights.astype(float)[each.codes], moves) for each in ends)

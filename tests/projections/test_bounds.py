@@ -10,7 +10,9 @@ from scipy.sparse import eye, kron
 from upheld.projections.search.bounds import Cluster, optimise
 
 
-@pytest.mark.parametrize(("cells", "width", "audits"), [(3000, 2, 10), (1500, 4, 8), (500, 3, 7), (2000, 3, 2)])
+@pytest.mark.parametrize(
+    ("cells", "width", "audits"), [(3000, 2, 10), (1500, 4, 8), (500, 3, 7), (2000, 3, 2), (900, 2, 1)]
+)
 @pytest.mark.parametrize("sign", [-1, 1])
 def test_the_prices_give_the_bound_of_the_whole_program(cells, width, audits, sign):
     random = np.random.default_rng(cells)

@@ -9,7 +9,7 @@ import pytest
 
 from upheld.projections.exact import Exact, inverse, product, total, totals_by
 
-BITS = [3, 24, 26, 31, 52, 53, 61, 63, 90]
+BITS = [3, 4, 7, 8, 16, 24, 26, 31, 52, 53, 61, 63, 90]
 
 
 def numbers(chance, bits, *shape):
@@ -31,6 +31,9 @@ def test_nothing_rounds_or_wraps(first, second):
     assert fractions(left.times(right).floor()) == [math.floor(a * b) for a, b in pairs]
     table, prices = numbers(chance, first, 1200, 4), numbers(chance, second, 4)
     assert product(table, prices).tolist() == (table.astype(object) @ prices.astype(object)).tolist()
+    cube, wide = np.asfortranarray(table.reshape(400, 3, 4)), numbers(chance, second, 4, 2)
+    for right in (prices, wide):
+        assert product(cube, right).tolist() == (cube.astype(object) @ right.astype(object)).tolist()
     sums = [[sum(column) for column in zip(*table[code::2].tolist())] for code in (0, 1)]
     assert totals_by(np.arange(1200) % 2, 2, table).tolist() == sums and total(table[::2]).tolist() == sums[0]
 

@@ -168,3 +168,35 @@ def test_ratios_and_squares_have_the_ranges_that_enumeration_gives(book):
     rate, square, _ = book.check(record=True)
     assert (rate.verdict, rate.low, rate.high) == ("ADMIT", Fraction(1, 2), Fraction(3, 4))
     assert (square.low, square.high) == (0, Fraction(1, 9)) and book.verify().ok
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(
+    ("odd_weight", "outside"), [("1e-170", None), ("1e-320", None), ("1e390", None), ("1", "1e399")]
+)
+def test_numbers_that_no_float_holds_are_decided_and_explained(book, tmp_path, odd_weight, outside):
+    random = np.random.default_rng(0)
+    losses, halves = (random.random(200) < 0.1).astype(int), random.integers(0, 2, (4, 200))
+    weights = [odd_weight, *(f"{each:.4f}" for each in random.random(199))]
+    table = {"w": weights, **{f"g{at}": each for at, each in enumerate(halves)}}
+    claims = {f"c{at}": f"mean(y, where=g{at} == 1) <= 0.2" for at in range(4)}
+    claims |= {"cost": "sum(w * y) <= 12", "rate": "sum(w * y) / sum(w * (y + 1)) <= 0.1"}
+    book.declare(
+        {
+            "premises": {"p": "true"},
+            "populations": {"all": {"file": table, "attributes": list(table)}},
+            "channels": {"y": {"type": "binary"}},
+            "claims": {name: {"that": that} for name, that in claims.items()},
+        }
+    )
+    for name in claims:
+        if outside and name != "rate":
+            attest(book, name, f"-{outside}", "0.3" if name == "c0" else outside)
+        else:
+            drawn = book.draw(book.audit(name, seed=name).audit, 15)
+            book.observe({each: losses[int(each[4:]) - 1] for each in drawn}, channel="y", premises="p")
+    *_, cost, rate = book.check(record=True)
+    truth, whole = (sum(Fraction(weight) * int(each) for weight, each in zip(weights, losses + add)) for add in (0, 1))
+    assert cost.low <= truth <= cost.high and rate.low <= truth / whole <= rate.high
+    assert [book.explain(name).verdict for name in ("cost", "rate")] == [cost.verdict, rate.verdict]
+    assert book.model("cost").constraints and book.report(tmp_path / "page.html").bytes and book.verify().ok
