@@ -21,11 +21,12 @@ from upheld.projections.audits.funded import EXTERNAL, pack_frame
 from upheld.projections.audits.methods import BETTING, METHODS
 from upheld.projections.audits.shuffle import SHUFFLE
 from upheld.projections.evaluation import Rows
+from upheld.projections.fold import seed_commitment
 from upheld.projections.parsing import Parser, expression_of
 from upheld.projections.state import State, lookup
 from upheld.replay.decisions import claim_in_use
 from upheld.replay.history import Command
-from upheld.replay.wording import Readable, counted, printable, rounded
+from upheld.replay.wording import Readable, counted, listed, printable, rounded
 from upheld.subjects import DEFAULT_ID, ids_of
 
 METHOD_NAMES = {method.partition("/")[0]: method for method in (*METHODS, EXTERNAL)}
@@ -109,8 +110,12 @@ class Auditing(Handle):
             return Funded(body.name, spend, state.position, size, state.risk_left)
 
     def seed(self, audit: str, value: str) -> Written:
-        """Give a funded audit the seed that an outsider committed to."""
-        return self._write(events.Seed(audit, str(value), "outsider"))
+        """Give a funded audit the seed that an outsider committed to, with or without a line end."""
+        with self._reading() as state:
+            commitment = state.audit(audit).definition.commitment
+        spellings = (f"{value}{end}" for end in ("\n", "\r\n"))
+        meant = next((each for each in spellings if seed_commitment(each) == commitment), str(value))
+        return self._write(events.Seed(audit, meant, "outsider"))
 
     def attest(self, audit: str, *, low: Rational, high: Rational) -> Written:
         """Give an external audit its interval for the claim's left side."""
@@ -135,6 +140,10 @@ class Auditing(Handle):
 
     def _draw(self, command: Command, name: str, count: int, passed: Collection[int]) -> tuple[Drawn, Array]:
         state = command.state
+        if name not in state.audits and name in state.claims:
+            own = [each for each, audit in state.audits.items() if audit.definition.claim == name]
+            fix = f"name one of its audits: {listed(reversed(own))}" if own else "fund one with `upheld audit`"
+            raise Refused(f"{name!r} is a claim, not an audit; {fix}")
         audit = state.audit(name)
         if audit.definition.method == EXTERNAL:
             raise Refused(f"audit {name!r} is external and draws nothing; give its interval with `upheld attest`")

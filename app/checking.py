@@ -8,20 +8,37 @@ from msgspec.structs import replace
 
 from upheld.arguments import Location, names
 from upheld.handle import Handle
-from upheld.ledger.errors import Refused
+from upheld.ledger.errors import AmbiguousTruth, Refused
 from upheld.projections.state import State
-from upheld.replay.decisions import Decision, decide, describe
+from upheld.replay.decisions import Decision, decide, decisions_text, describe
 from upheld.replay.progress import progress
 from upheld.replay.wording import Readable, counted
 
 
 class Declared(Struct, Readable, frozen=True):
+    """By population, `added` counts new subjects, and `known` the rows of subjects that were on record."""
+
     position: int
     events: int
+    added: dict[str, int]
+    known: dict[str, int]
 
     def __str__(self) -> str:
-        done = f"recorded {counted(self.events, 'event')}" if self.events else "the ledger already says this"
-        return f"{done}; position {self.position}"
+        if not self.events:
+            return f"the ledger already says this; position {self.position}"
+        parts = [f"recorded {counted(self.events, 'event')}"]
+        for name, count in self.added.items():
+            others = f", {self.known[name]:,} already there" if self.known[name] else ""
+            parts.append(f"{counted(count, 'subject')} added to {name}{others}")
+        return "; ".join([*parts, f"position {self.position}"])
+
+
+class Decisions(list[Decision], Readable):
+    def __bool__(self) -> bool:
+        raise AmbiguousTruth('decisions are neither true nor false; test all(each.verdict == "ADMIT" for each in ...)')
+
+    def __str__(self) -> str:
+        return decisions_text(self)
 
 
 class Checking(Handle):
@@ -33,8 +50,9 @@ class Checking(Handle):
         read = Plan(plan, set or {})
         tables = read_populations(read)
         with self._command() as command:
-            record_plan(read, tables, command, self._history)
-            return Declared(command.state.position, len(command.events))
+            added = record_plan(read, tables, command, self._history)
+            known = {table.name: table.rows - added[table.name] for table in tables}
+            return Declared(command.state.position, len(command.events), added, known)
 
     @overload
     def check(self, claims: str, *, record: bool = False) -> Decision: ...  # type: ignore[overload-overlap]
@@ -56,7 +74,7 @@ class Checking(Handle):
                     for name in _claims(state, chosen)
                 ]
                 decisions = [replace(decision, position=state.position) for decision in decisions]
-        return decisions[0] if isinstance(claims, str) else decisions
+        return decisions[0] if isinstance(claims, str) else Decisions(decisions)
 
 
 def _claims(state: State, chosen: tuple[str, ...] | None) -> tuple[str, ...]:

@@ -59,12 +59,20 @@ class Explaining(Handle):
                 write_table(worlds, claims.world_columns(self._history, state, claim, found), force)
             return explanation
 
-    def impact(self) -> Changes:
-        """The recorded verdicts and responses that today's premises, retractions and provenance no longer support."""
+    def impact(self, *, output: Location | None = None, force: bool = False) -> Changes:
+        """The recorded verdicts and responses that today's premises, retractions and provenance no longer support.
+
+        `output` names a table for them.
+        """
         from upheld.replay.comparison import impact
 
         with self._reading() as state:
-            return impact(self._history, state)
+            changes = impact(self._history, state)
+        if output is not None:
+            from upheld.tables import write_table
+
+            write_table(output, changes.columns(), force)
+        return changes
 
     def diff(self, a: When, b: When | None = None) -> Difference:
         """What changed from one position or time to another, which is now by default."""

@@ -84,9 +84,11 @@ class Handle:
         if isinstance(self._history, Trial):
             raise Refused("a trial's events never happened, so it cannot be signed or copied; use the ledger itself")
 
-    def _write(self, body: Body) -> Written:
+    def _write(self, *bodies: Body) -> Written:
         with self._command() as command:
-            return Written(command.add(body))
+            for body in bodies:
+                command.add(body)
+            return Written(command.state.position)
 
     def _preview(self, edits: Sequence[Body]) -> "list[Change]":
         """The verdicts and responses that these edits would change. Nothing is written."""

@@ -11,6 +11,7 @@ from upheld.handle import Handle
 from upheld.ledger import events
 from upheld.ledger.columns import Array, blocks, pack
 from upheld.ledger.errors import InputError
+from upheld.projections.observations import CLASH
 from upheld.projections.state import lookup
 from upheld.replay.history import Command
 from upheld.replay.wording import Readable, counted
@@ -24,13 +25,17 @@ _FEW = 2000
 
 
 class Observed(Struct, Readable, frozen=True):
-    """`repeated` were already active on these premises, `blank` had no value, and `rounded` had too many decimals."""
+    """`repeated` were already active on these premises, `blank` had no value, and `rounded` had too many decimals.
+
+    `clashing` disagree with other active observations.
+    """
 
     position: int
     added: int
     repeated: int = 0
     blank: int = 0
     rounded: int = 0
+    clashing: int = 0
 
     def __str__(self) -> str:
         notes = {
@@ -39,10 +44,16 @@ class Observed(Struct, Readable, frozen=True):
             "rounded to the channel's decimals": self.rounded,
         }
         others = "".join(f", {count:,} {note}" for note, count in notes.items() if count)
-        return f"added {counted(self.added, 'observation')}{others}; position {self.position}"
+        text = f"added {counted(self.added, 'observation')}{others}; position {self.position}"
+        if self.clashing:
+            text += (
+                f"\n  subjects whose observations now disagree: {self.clashing:,}. Linked claims are OPEN until you"
+                " retract the wrong ones, or revoke their premise"
+            )
+        return text
 
 
-def _is_by_id(table: object) -> bool:
+def is_by_id(table: object) -> bool:
     return isinstance(table, Mapping) and not any(
         isinstance(each, Sized) and not isinstance(each, str) for each in table.values()
     )
@@ -50,15 +61,20 @@ def _is_by_id(table: object) -> bool:
 
 def _add_observations(
     command: Command, channel: str, premises: tuple[str, ...], subjects: Array, values: Array, file: events.File | None
-) -> int:
-    """Add those of the values, for distinct subjects in order, that are not on record with these premises."""
+) -> tuple[int, int]:
+    """Add the values, for distinct subjects in order, that are not on record with these premises.
+
+    Gives how many those are, and how many of them clash with active ones.
+    """
     state = command.state
     observations = state.channels[channel]
     fresh = ~observations.holds(subjects, premises, values, state.populations[observations.channel.population].size)
     subjects, values = subjects[fresh], values[fresh]
+    may_clash = observations.has_records(subjects)
     for block in blocks(len(subjects)):
         command.add(events.Observe(channel, premises, pack(subjects[block]), pack(values[block]), file))
-    return len(subjects)
+    clashing = state.observations(channel).dense_supports[subjects] == CLASH if may_clash else []
+    return len(subjects), int(np.count_nonzero(clashing))
 
 
 class Observing(Handle):
@@ -81,17 +97,17 @@ class Observing(Handle):
             state = command.state
             definition = lookup(state.channels, channel, "channel").channel
             state.require_in_force(support)
-            if _is_by_id(table):
+            if is_by_id(table):
                 ids = [str(name) for name in table]
                 plain = None if map or options or len(ids) > _FEW else plain_values(definition, table.values())
                 if plain is not None and len(plain) == len(ids):
                     subjects = subjects_named(self._history, state, definition.population, ids)
                     if len(set(subjects.tolist())) == len(ids):
                         order = subjects.argsort()
-                        added = _add_observations(
+                        added, clashing = _add_observations(
                             command, channel, support, subjects[order], np.array(plain, dtype=np.int64)[order], None
                         )
-                        return Observed(state.position, added, len(ids) - added)
+                        return Observed(state.position, added, len(ids) - added, clashing=clashing)
                 table, id, column = (
                     {DEFAULT_ID: ids, "value": [cell_of(each) for each in table.values()]},
                     DEFAULT_ID,
@@ -100,8 +116,8 @@ class Observing(Handle):
             read = read_with_ids(state, definition.population, table, id, options, column or channel)
             if column is None and not read.has(channel) and not options.get("header", True) and len(read.columns) == 1:
                 column = read.columns[0]
+            subjects = subjects_of(self._history, state, definition.population, read, names(id), by_row=True)
             rows, values, rounded = column_values(definition, read, str(column or channel), map or {})
-            subjects = subjects_of(self._history, state, definition.population, read, names(id), by_row=True)[rows]
-            subjects, values = each_once(read, rows, subjects, values)
-            added = _add_observations(command, channel, support, subjects, values, file_of(read))
-            return Observed(state.position, added, len(rows) - added, len(read) - len(rows), rounded)
+            subjects, values = each_once(read, rows, subjects[rows], values)
+            added, clashing = _add_observations(command, channel, support, subjects, values, file_of(read))
+            return Observed(state.position, added, len(rows) - added, len(read) - len(rows), rounded, clashing)

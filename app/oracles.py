@@ -23,7 +23,7 @@ Lookup = Callable[[list[str]], dict[str, dict[str, str]]]
 class Answers:
     """Where a table's ids and values are. `columns` maps each channel to its column.
 
-    `subjects_in` gives each row's subject, and `subjects_named` that of each id.
+    `subjects_in` gives each row's subject or -1, and `subjects_named` that of each id.
     """
 
     columns: Mapping[Channel, str]
@@ -38,7 +38,8 @@ class Answers:
         subjects, found = self.subjects_in(table), {}
         for channel, column in self.columns.items():
             rows, values, _ = column_values(channel, table, column, self.translate)
-            found[channel] = each_once(table, rows, subjects[rows], values)
+            ours = subjects[rows] >= 0
+            found[channel] = each_once(table, rows[ours], subjects[rows[ours]], values[ours])
 
         def look_up(ids: list[str]) -> dict[str, dict[str, str]]:
             asked, answers = self.subjects_named(ids), {name: dict[str, str]() for name in ids}
@@ -66,7 +67,7 @@ class Answers:
                         subprocess.run(words, input="\n".join([*ids, ""]).encode(), stdout=output, check=True)
                 except (OSError, subprocess.CalledProcessError) as error:
                     raise InputError(
-                        f"the oracle failed ({error}); labels bought so far are kept, so run this again"
+                        f"the oracle failed ({error}); its audit and labels are kept, so a retry spends no more risk"
                     ) from None
                 return self.from_table(path)(ids)
 

@@ -1,6 +1,8 @@
 """The whole acquisition loop: reuse what is known, fund an audit if one is needed, and buy labels until a verdict."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from msgspec.structs import replace
@@ -10,14 +12,17 @@ from upheld.auditing import METHOD_NAMES, Auditing
 from upheld.checking import Checking
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError, Refused
+from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Reason
 from upheld.ledger.syntax import ONE, channels_in
-from upheld.observing import Observing
+from upheld.observing import Observing, is_by_id
 from upheld.projections.audits.acquisition import audit_under_way, default_risk, wanted_subjects
 from upheld.projections.audits.funded import EXTERNAL
 from upheld.projections.regions.judge import scope_of_claim
 from upheld.projections.state import State, lookup
+from upheld.replay.advice import latest_audit
 from upheld.replay.decisions import Cost, Decision, claim_in_use, decide
+from upheld.replay.progress import progress
 from upheld.replay.wording import listed
 from upheld.subjects import subjects_named, subjects_of
 from upheld.withdrawing import Withdrawing
@@ -55,10 +60,11 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
     ) -> Decision:
         """Call `oracle(ids) -> {id: value}` until the claim is decided, or `limit` subjects have been asked for.
 
-        Without `channel` the oracle gives `{id: {channel: value}}`. None records a value as unavailable; an id that is
+        For several channels it gives `{id: {channel: value}}`. None records a value as unavailable; an id that is
         left out is passed over in this call. By default a batch is 1% of the draws so far, or reaches the next look.
         In place of a function, `answers` is a table to look labels up in, or `oracle` is a program's command line.
         """
+        is_function = callable(oracle)  # It may ask a person, whom a progress bar would disturb.
         premises, cost, passed = names(premises), Cost(), set[int]()
         batch = None if batch is None else whole_number(batch, "--batch", 1)
         left = 1 << 62 if limit is None else whole_number(limit, "--limit", 0)
@@ -67,12 +73,15 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
             started_bytes = state.log_bytes
             if (oracle is None) == (answers is None):
                 raise InputError("give either --answers, a table of labels, or --oracle")
+            read = _channels_of(claim_in_use(state, claim))
+            if is_by_id(answers):
+                oracle, answers = partial(_look_up, {str(name): value for name, value in answers.items()}), None
             if not callable(oracle):
                 reader = self._answers(state, claim, channel, id, column, map, options)
                 oracle, channel = reader.from_table(answers) if oracle is None else reader.from_program(oracle), None
         audit: str | None = None
         stopped: Reason | None = None
-        while True:
+        for _ in count() if is_function else progress(count(), None, "labelling", "batches"):
             with self._reading() as state:
                 receipt = decide(state, claim, cost)
                 if receipt.verdict != "OPEN" or {"conflict", "unqualified"} & set(receipt.reasons) or not left:
@@ -98,7 +107,7 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
             if not drawn:
                 audit = None
                 continue
-            cost.labels += self._ask(oracle, list(drawn), channel, premises)
+            cost.labels += self._ask(oracle, list(drawn), [channel] if channel else read, premises)
             passed.update(subjects.tolist())
             left -= len(drawn)
         decision = self.check(claim, record=record)
@@ -120,15 +129,14 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
         from upheld.oracles import Answers
 
         stated = claim_in_use(state, claim)
-        expressions = [each for term in stated.terms for each in (term.numerator, term.denominator or ONE)]
-        read = [channel] if channel else sorted(frozenset[str]().union(*map(channels_in, expressions)))
+        read = [channel] if channel else _channels_of(stated)
         if column is not None and len(read) > 1:
             raise InputError("this claim reads several channels; say with --channel which one --column holds")
         columns = {state.channels[name].channel: column or name for name in read}
 
         def subjects_in(table: "Table") -> Array:
             with self._reading() as now:
-                return subjects_of(self._history, now, stated.population, table, names(id), by_row=True)
+                return subjects_of(self._history, now, stated.population, table, names(id), by_row=True, others=True)
 
         def named(ids: list[str]) -> Array:
             with self._reading() as now:
@@ -137,25 +145,34 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
         wanted = names(id) or state.populations[stated.population].id_columns
         return Answers(columns, wanted, subjects_in, named, translate or {}, dialect_of(options))
 
-    def _ask(self, oracle: Oracle, ids: list[str], channel: str | None, premises: tuple[str, ...]) -> int:
+    def _ask(self, oracle: Oracle, ids: list[str], channels: list[str], premises: tuple[str, ...]) -> int:
         """Record the oracle's answers, and count the values among them."""
         answers = oracle(ids)
         if not isinstance(answers, Mapping) or (
-            channel is None and not all(isinstance(each, Mapping) for each in answers.values())
+            len(channels) != 1 and not all(isinstance(each, Mapping) for each in answers.values())
         ):
-            shape = "{id: value}" if channel else "{id: {channel: value}}; pass channel=... if it gives {id: value}"
-            raise InputError(f"the oracle must return {shape}")
+            shape = "{id: value}" if len(channels) == 1 else "{id: {channel: value}}, or with channel=..., {id: value}"
+            raise InputError(f"the oracle must return {shape}; the audit is kept, so a retry spends no more risk")
         by_channel: dict[str, dict[str, Any]] = {}
         for subject, answer in answers.items():
-            for name, value in ({channel: answer} if channel else answer).items():
+            for name, value in (answer if isinstance(answer, Mapping) else {channels[0]: answer}).items():
                 by_channel.setdefault(name, {})[subject] = value
-        count = 0
+        bought = 0
         for name, values in by_channel.items():
             if given := {subject: value for subject, value in values.items() if value is not None}:
-                count += len(given) - self.observe(given, channel=name, premises=premises).blank
+                bought += len(given) - self.observe(given, channel=name, premises=premises).blank
             if lacking := [subject for subject in values if subject not in given]:
                 self.unavailable(channel=name, subjects=lacking, reason="the oracle had no value")
-        return count
+        return bought
+
+
+def _look_up(answers: Mapping[str, Any], ids: list[str]) -> dict[str, Any]:
+    return {name: answers[name] for name in ids if name in answers}
+
+
+def _channels_of(claim: Claim) -> list[str]:
+    expressions = [each for term in claim.terms for each in (term.numerator, term.denominator or ONE)]
+    return sorted(frozenset[str]().union(*map(channels_in, expressions)))
 
 
 def _require_resolvable(state: State, claim: str, premises: tuple[str, ...], channel: str | None, method: str) -> None:
@@ -185,6 +202,9 @@ def _next_audit(state: State, claim: str, passed: set[int], risk: Rational | Non
         return None, "no-access"
     if audit := audit_under_way(state, stated, wanted):
         return audit.definition.name, None
+    if (awaited := latest_audit(state, stated)) and awaited.definition.commitment and awaited.seed is None:
+        name = awaited.definition.name
+        raise Refused(f"audit {name!r} awaits its committed seed; give it with `upheld seed`, or revoke the audit")
     spend = default_risk(state) if risk is None else rational(risk, "--risk")
     return None, "no-budget" if not state.risk_left or spend > state.risk_left else None
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from upheld.tables.reading import Documents
 
 DEFAULT_ID = "id"
+_HINTED = 50
 
 
 def file_of(table: "Table | Documents") -> File | None:
@@ -31,9 +32,8 @@ def ids_of(history: History, state: State, population: str) -> IdTable:
 def subjects_named(history: History, state: State, population: str, ids: Sequence[str]) -> Array:
     subjects = ids_of(history, state, population).find([name.strip() for name in ids])
     if (subjects < 0).any():
-        raise InputError(
-            f"{ids[int(subjects.argmin())]!r} is no subject of {population!r}; {_hint(history, state, population)}"
-        )
+        stray = ids[int(subjects.argmin())]
+        raise InputError(f"{stray!r} is no subject of {population!r}; {_hint(history, state, population, [stray])}")
     return subjects
 
 
@@ -48,9 +48,18 @@ def read_with_ids(
 
 
 def subjects_of(
-    history: History, state: State, population: str, table: "Table", columns: Sequence[str], by_row: bool
+    history: History,
+    state: State,
+    population: str,
+    table: "Table",
+    columns: Sequence[str],
+    by_row: bool,
+    others: bool = False,
 ) -> Array:
-    """Each row's subject. With no id columns named, the population's own serve, else if `by_row` the row's place."""
+    """Each row's subject. With no id columns named, the population's own serve, else if `by_row` the row's place.
+
+    With `others`, the table may also hold ids that are no subjects, and those get -1.
+    """
     size, own = state.populations[population].size, state.populations[population].id_columns
     if not columns and own and all(map(table.has, own)):
         columns = own
@@ -65,10 +74,13 @@ def subjects_of(
         return np.arange(size)
     ids = table.ids(columns or (table.columns if len(table.columns) == 1 else own or [DEFAULT_ID]))
     subjects = ids_of(history, state, population).find(ids)
-    if (subjects < 0).any():
-        row = int(subjects.argmin())
-        place = table.place(row, "+".join(columns) or None)
-        raise InputError(f"{place}: {ids[row]!r} is no subject of {population!r}; {_hint(history, state, population)}")
+    if len(unknown := np.flatnonzero(subjects < 0)):
+        strays = ids.gather(unknown[:_HINTED]).to_list()
+        if not others or len(unknown) == len(ids) or _with_zeros(ids_of(history, state, population), strays):
+            place = table.place(int(unknown[0]), "+".join(columns) or None)
+            more = f", nor are {len(unknown) - 1:,} more, such as {strays[1]!r}" if len(unknown) > 1 else ""
+            hint = _hint(history, state, population, strays)
+            raise InputError(f"{place}: {strays[0]!r} is no subject of {population!r}{more}; {hint}")
     return subjects
 
 
@@ -82,8 +94,18 @@ def _require_no_ids(known: IdTable, table: "Table", own: Sequence[str]) -> None:
                 raise InputError(f"{table.name}: column {column!r} holds ids; name the id column with --id")
 
 
-def _hint(history: History, state: State, population: str) -> str:
+def _with_zeros(known: IdTable, strays: Sequence[str]) -> str | None:
+    """A subject whose id is one of these, but for its leading zeros."""
+    padded = ["0" * zeros + name for name in strays if name.isdecimal() for zeros in range(1, 20)]
+    return next((name for name, subject in zip(padded, known.find(padded)) if subject >= 0), None)
+
+
+def _hint(history: History, state: State, population: str, strays: Sequence[str]) -> str:
     if not state.populations[population].size:
         return "it has none yet"
-    example = ids_of(history, state, population).names(np.zeros(1, dtype=np.int64))[0]
-    return f"ids are text, such as {example!r} (a spreadsheet may drop leading zeros). Correct it, or declare it first"
+    known = ids_of(history, state, population)
+    if padded := _with_zeros(known, strays):
+        return f"{padded!r} is, so a spreadsheet may have dropped leading zeros. Format the column as text"
+    return (
+        f"its ids are like {known.names(np.zeros(1, dtype=np.int64))[0]!r}. Correct or delete it, or declare it first"
+    )

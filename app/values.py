@@ -13,6 +13,7 @@ from upheld.projections.channels import domain_text, levels_of, numeral
 from upheld.projections.evaluation import text_key
 from upheld.projections.exact import holding
 from upheld.projections.grouping import group_rows
+from upheld.replay.wording import listed
 
 if TYPE_CHECKING:
     from upheld.tables import Table
@@ -57,9 +58,11 @@ def column_values(channel: Channel, table: "Table", column: str, given: Mapping[
     )
     if (levels < 0).any():
         row = int((levels[codes] < 0).argmax())
+        others = [f"{labels[code][:60]!r}" for code in np.flatnonzero(levels < 0) if code != codes[row]]
+        more = f", nor {'are' if others[1:] else 'is'} {listed(others)}" if others else ""
         raise InputError(
             f"{table.place(row, column)}: {labels[codes[row]][:60]!r} is no level of {channel.name!r} "
-            f"({domain_text(channel)}); correct it, or name it with --map or --missing"
+            f"({domain_text(channel)}){more}; correct it, or name it with --map or --missing"
         )
     rows = np.flatnonzero(codes >= 0)
     return Values(rows, levels[codes[rows]], 0)

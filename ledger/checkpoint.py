@@ -69,7 +69,9 @@ def parse_key(text: str) -> VerifierKey:
         key = VerifierKey(match[1], b64decode(match[3])[1:])
         if str(key) == match[0]:
             return key
-    raise InputError("--key is not a verifier key; give the whole line that `upheld key` prints, or a file holding it")
+    raise InputError(
+        "--key is neither a verifier key nor a file that holds one; give the whole line that `upheld key` prints"
+    )
 
 
 @dataclass(frozen=True)

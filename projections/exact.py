@@ -171,21 +171,23 @@ def _float_product(left: Array, right: Array) -> Array:
 def inverse(matrix: Sequence[Sequence[int]]) -> tuple[list[list[int]], int] | None:
     """A square matrix's inverse over a positive denominator, or None.
 
-    Each row is kept in lowest terms, and one with a zero under the pivot is left alone, so sparse matrices are cheap.
+    Rows are kept in lowest terms, and the emptiest columns go first, so sparse matrices are cheap.
     """
     size = len(matrix)
     rows = [[*row, *[0] * index, 1, *[0] * (size - index - 1)] for index, row in enumerate(matrix)]
-    for column in range(size):
-        found = next((index for index in range(column, size) if rows[index][column]), None)
+    zeros, free, pivots = [column.count(0) for column in zip(*matrix)], list(range(size)), [0] * size
+    for column in sorted(range(size), key=zeros.__getitem__, reverse=True):
+        found = next((index for index in free if rows[index][column]), None)
         if found is None:
             return None
-        rows[column], rows[found] = rows[found], rows[column]
-        leading = rows[column]
+        free.remove(found)
+        pivots[column], leading = found, rows[found]
         pivot = leading[column]
         for index, row in enumerate(rows):
-            if index != column and (factor := row[column]):
+            if (factor := row[column]) and index != found:
                 reduced = [pivot * entry - factor * above for entry, above in zip(row, leading)]
                 rows[index] = [entry // divisor for entry in reduced] if (divisor := gcd(*reduced)) > 1 else reduced
+    rows = [rows[index] for index in pivots]
     denominator = lcm(*(row[index] for index, row in enumerate(rows)))
     factors = (denominator // row[index] for index, row in enumerate(rows))
     return [[entry * factor for entry in row[size:]] for row, factor in zip(rows, factors)], denominator

@@ -239,7 +239,7 @@ def _seed(state: State, header: Header, body: events.Seed) -> None:
     ):
         raise Refused("a seed comes with its audit, or from the outsider who committed to it")
     if commitment is not None and seed_commitment(body.value) != commitment:
-        raise Refused("the SHA-256 of this seed is not the one committed to; give the very text, with no line end")
+        raise Refused("the SHA-256 of this seed is not the one committed to; give the very text that was hashed")
     if not body.value or any(other.seed and other.seed.value == body.value for other in state.audits.values()):
         raise Refused("a seed serves one audit and cannot be empty; give another, or leave it out for a random one")
     audit.seed = body

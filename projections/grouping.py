@@ -54,6 +54,20 @@ def members(groups: Groups) -> list[Array]:
     return np.split(np.argsort(groups.codes, kind="stable"), np.cumsum(np.bincount(groups.codes))[:-1])
 
 
+def components(size: int, nodes: Array, keys: Array) -> Array:
+    """The least node of each node's component, where `nodes[i]` has `keys[i]` and a shared key links two nodes."""
+    order = np.argsort(keys, kind="stable")
+    nodes, same = nodes[order], np.diff(keys[order]) == 0
+    left, right, labels = nodes[:-1][same], nodes[1:][same], np.arange(size)
+    while len(left):
+        np.minimum.at(labels, np.maximum(left, right), np.minimum(left, right))
+        while ((above := labels[labels]) != labels).any():
+            labels = above
+        left, right = labels[left], labels[right]
+        left, right = left[left != right], right[left != right]
+    return labels
+
+
 def spans(starts: Array, counts: Array) -> Array:
     """The indices start, start + 1, ... of each span, one span after another."""
     indices: Array = np.repeat(starts - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())

@@ -113,6 +113,10 @@ class Observations(Struct, dict=True):
             held[slots[(records[1] == support) & (records[2] == values[slots])]] = True
         return held
 
+    def has_records(self, subjects: Array) -> bool:
+        """Whether any of these subjects has one that may be active. No edit of theirs may be waiting."""
+        return bool(np.count_nonzero(self.dense_supports[subjects]) or self.several.size)
+
     def records(self, subjects: Array) -> Array:
         """Every record of these subjects, active or not."""
         single = subjects[self.dense_supports[subjects] > CLASH]

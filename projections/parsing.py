@@ -1,12 +1,13 @@
 """From the text of an expression to its stored form. Python's parser reads the text, and nothing is ever evaluated."""
 
 import ast
+import keyword
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, NoReturn, TypeAlias
 
 from upheld.ledger.errors import Refused
 from upheld.ledger.syntax import (
@@ -104,11 +105,28 @@ def name_of(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
+def spelled_as(name: str, known: Collection[str]) -> str:
+    """The name, or else the one known name that it spells with underscores, as `Model_v1` does "Model v1"."""
+    alike = [] if name in known else [each for each in known if _as_identifier(each) == name]
+    return alike[0] if len(alike) == 1 else name
+
+
+def _as_identifier(name: str) -> str:
+    return "_" * name[:1].isdigit() + "_".join(re.findall(r"\w+", name)) + "_" * keyword.iskeyword(name)
+
+
+def written(name: str) -> str:
+    """The name as an expression would give it."""
+    is_plain = all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split("."))
+    return name if is_plain else _as_identifier(name)
+
+
 def population_of(state: State, trees: Iterable[ast.AST]) -> str:
     """The one population whose channels, or else whose attributes, the expressions name."""
     nodes = [node for tree in trees for node in ast.walk(tree)]
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
-    names = {name for node in nodes if node not in called and (name := name_of(node))}
+    known = {*state.channels, *(name for each in state.populations.values() for name in each.attributes)}
+    names = {spelled_as(name, known) for node in nodes if node not in called and (name := name_of(node))}
     found = sorted({state.channels[name].channel.population for name in names if name in state.channels})
     having = [
         name
@@ -142,6 +160,7 @@ class Parser:
         self._channels = {
             name: each.channel for name, each in state.channels.items() if each.channel.population == population
         }
+        self._names = {*self._attributes, *self._channels}
         self._cased = any(map(is_cased, self._channels.values()))
         self._depth = self._nodes = 0
 
@@ -195,9 +214,12 @@ class Parser:
 
     def _typed(self, node: ast.expr) -> Typed:
         if name := name_of(node):
+            name = spelled_as(name, self._names)
             if name in self._attributes:
                 return Typed(Attribute(name, self._cased), self._attributes[name].type)
-            lookup({**self._attributes, **self._channels}, name, "attribute or channel")
+            if name not in self._channels:
+                lookup(dict.fromkeys(sorted(map(written, self._names)), True), name, "attribute or channel")
+                raise Refused(f"{name!r} could stand for several attributes or channels; rename them in the plan")
             return Typed(Channel(name), "number" if self._channels[name].type == "number" else "category")
         match node:
             case ast.Constant(str(text)) if text.isprintable():
@@ -233,6 +255,8 @@ class Parser:
             return self.compare(_OPERATORS[type(operator)], self.typed(left), self.typed(right))
         test: Expression
         if isinstance(operator, ast.In | ast.NotIn):
+            if name_of(right):
+                raise Refused("`in` takes a list, as in site in ('north', 'south'); it does not search within a text")
             options = right.elts if isinstance(right, ast.Tuple | ast.List | ast.Set) else [right]
             test = (
                 Call("or", tuple(self.compare("==", self.typed(left), self.typed(each)) for each in options))
@@ -250,6 +274,8 @@ class Parser:
         return negated(test) if isinstance(operator, ast.NotIn | ast.IsNot) else test
 
     def compare(self, operator: Operator, left: Typed, right: Typed) -> Expression:
+        if isinstance(left.node, Text | Number) and isinstance(right.node, Text | Number):
+            self._refuse_constants(left.node, right.node)
         if right.kind in ("category", "date") and left.kind not in ("category", "date"):
             operator, left, right = MIRRORED[operator], right, left
         if (
@@ -282,6 +308,12 @@ class Parser:
         if all(plain) and (left.kind == right.kind or operator in ("==", "!=")):
             return Compare(operator, left.node, right.node)
         return Compare(operator, self._as_number(left), self._as_number(right))
+
+    def _refuse_constants(self, left: Text | Number, right: Text | Number) -> NoReturn:
+        """A column's name in quotes would otherwise be a text, and its test the same for every subject."""
+        quoted = next((str(each.value) for each in (left, right) if str(each.value) in self._names), None)
+        fix = f"write {written(quoted)} without quotes" if quoted else "an attribute or a channel takes no quotes"
+        raise Refused(f"it compares two constants, {str(left.value)!r:.60} and {str(right.value)!r:.60}; {fix}")
 
 
 def _product(left: Expression, right: Expression, dividing: bool) -> Expression:

@@ -107,7 +107,8 @@ def parse_relation(
     match trees[0]:
         case ast.Expr() if not is_map:
             formulas = tuple(parser.test(tree.value) for tree in trees if isinstance(tree, ast.Expr))
-        case ast.Assign([ast.Name(target) as named], value) if isinstance((goal := parser.typed(named)).node, Channel):
+        case ast.Assign([named], value) if isinstance((goal := parser.typed(named)).node, Channel):
+            target = goal.node.name
             if goal.kind == "number":
                 formulas = (parser.number(value),)
             else:

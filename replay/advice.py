@@ -22,10 +22,10 @@ def obstacles(state: State, claim: Claim) -> tuple[Reason, ...]:
     has_gaps = any(state.observations(name).unavailable.any() for name in channels_read(scope.groups))
     if has_gaps and not wanting(state, scope.groups, np.flatnonzero(scope.subjects)).any():
         return ("no-access",)
-    return () if state.risk_left or _latest_audit(state, claim) else ("no-budget",)
+    return () if state.risk_left or latest_audit(state, claim) else ("no-budget",)
 
 
-def _latest_audit(state: State, claim: Claim) -> AuditView | None:
+def latest_audit(state: State, claim: Claim) -> AuditView | None:
     """The last audit of the claim, as its population stands, that still awaits something."""
     size, declared = state.populations[claim.population].size, state.claims[claim.name].position
     for audit in reversed(state.audits.values()):
@@ -51,7 +51,7 @@ def next_step(state: State, claim: Claim, receipt: Receipt) -> tuple[str, int | 
         return "its mean is over no subjects; add subjects, or change the claim", None
     if "no-access" in receipt.reasons:
         return "every missing value is recorded as unavailable; only new observations can decide it", None
-    audit, labels = _latest_audit(state, claim), None
+    audit, labels = latest_audit(state, claim), None
     if receipt.low is not None and receipt.high is not None:
         labels = labels_needed(scope, claim, receipt.low, receipt.high, audit)
     estimate = f" (estimate: {counted(labels, 'more label')})" if labels else ""
@@ -64,4 +64,7 @@ def next_step(state: State, claim: Claim, receipt: Receipt) -> tuple[str, int | 
         return f"`upheld attest {audit_name} --low L --high H`", None
     if audit.seed is None:
         return f"get the committed seed, then `upheld seed {audit_name} VALUE`", labels
-    return f"`upheld draw {audit_name} -n {labels or 100}` and label them{estimate}", labels
+    batch = labels or 100
+    if drawn := len(audit.drawn):  # A forecast errs, so a round neither crawls nor risks many needless labels.
+        batch = min(max(batch, drawn // 10), max(200, 2 * drawn))
+    return f"`upheld draw {audit_name} -n {batch}` and label them{estimate}", labels

@@ -112,7 +112,10 @@ def _read_frame(file: BinaryIO, offset: int) -> bytes:
             return zstandard.decompress(packed)
     except zstandard.ZstdError:
         pass
-    raise Damaged(f"the frame at byte {offset} cannot be unpacked, or passes the limit of {MAX_FRAME_BYTES >> 20} MiB")
+    raise Damaged(
+        f"the file is cut short or damaged at byte {offset}, or its frame there passes the limit of "
+        f"{MAX_FRAME_BYTES >> 20} MiB; copy it again"
+    )
 
 
 def _records(frame: bytes) -> list[Stored]:

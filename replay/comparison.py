@@ -45,6 +45,12 @@ class Changes(list[Change], Readable):
     def __str__(self) -> str:
         return changes_text(self)
 
+    def columns(self) -> dict[str, list[object]]:
+        found = {
+            name: [getattr(each, name) for each in self] for name in ("event", "claim", "gate", "case", "was", "now")
+        }
+        return found | {"blame": [blame_text(each.blame) for each in self]}
+
 
 def changes_text(changes: Iterable[Change]) -> str:
     return sections(change_sections(changes), most=200) or "no verdict or response changes"

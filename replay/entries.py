@@ -127,7 +127,10 @@ def _detail(body: events.Body | None) -> str:
         case events.Gate():
             return f"actions {listed(body.actions)}"
         case events.Assign():
-            return f"{body.source} has parents {listed(body.parents)}"
+            if body.cases is None:
+                return f"{body.source} has parents {listed(body.parents)}"
+            cases = _rows(body.cases, "case") if body.cases else "all earlier cases"
+            return f"{body.source} had parents {listed(body.parents)} in {cases}"
         case events.Adopt():
             return f"forked from {body.source}"
     return ""

@@ -62,8 +62,16 @@ class Verification(Struct, Readable, frozen=True):
         if self.since and self.layers["continuity"].outcome == "failed":
             lines += ["The earlier checkpoint:", self.since, "This history's:", self.checkpoint or ""]
         if self.trusted:
-            lines += ["Taken on trust:", columns([(each.kind, each.name, each.detail) for each in self.trusted], "  ")]
+            lines += ["Taken on trust:", columns(_trusted_rows(self.trusted), "  ")]
         return "\n".join(lines)
+
+
+def _trusted_rows(trusted: Sequence[Trusted]) -> list[tuple[str, str, str]]:
+    """Many seeds that the operator's machine took share a row, so that they bury no other."""
+    usual = [each for each in trusted if (each.kind, each.detail) == ("seed", _SEEDS["system"])]
+    merged = set(usual) if len(usual) > 3 else set()
+    rows = [(str(each.kind), each.name, each.detail) for each in trusted if each not in merged]
+    return [*rows, ("seeds", f"of {len(merged):,} audits", _SEEDS["system"])] if merged else rows
 
 
 class VerificationFailed(Damaged):
@@ -82,6 +90,8 @@ def trusted_in(state: State) -> tuple[Trusted, ...]:
     for name, audit in state.audits.items():
         if audit.definition.method == EXTERNAL:
             found.append(Trusted("external audit", name, "its interval comes from another tool"))
+        elif audit.definition.commitment and not len(audit.drawn):
+            found.append(Trusted("seed", name, "committed to by an outsider, but UNUSED: no verdict rests on it"))
         elif audit.seed is not None:
             found.append(Trusted("seed", name, _SEEDS[audit.seed.source]))
     forks = [

@@ -42,7 +42,11 @@ def design_options(function: F) -> F:
 @click.command()
 @click.argument("claim")
 @design_options
-@click.option("--seed-commit", metavar="SHA256", help="An outsider's commitment to a seed that they give later.")
+@click.option(
+    "--seed-commit",
+    metavar="SHA256",
+    help="The SHA-256 of a seed that an outsider gives later: printf %s SEED | sha256sum.",
+)
 @click.option("--where", metavar="TEST", help="Sample only the subjects whose attributes pass this test.")
 @click.option("--premise", "premises", multiple=True, help="A premise that the audit itself rests on.")
 @with_ledger
@@ -134,10 +138,8 @@ def resolve(book: "Ledger", translations: tuple[str, ...], **options: Any) -> No
 @with_ledger
 def check(book: "Ledger", claims: tuple[str, ...], record: bool) -> None:
     """Decide claims: ADMIT, REFUTE or OPEN. Exits 0 only if all are ADMIT."""
-    from upheld.replay.decisions import decisions_text
-
     decisions = book.check(claims or None, record=record)
-    show_all(decisions, lambda: decisions_text(decisions))
+    show_all(decisions, decisions.__str__)
     _exit_by_verdict(decisions)
 
 

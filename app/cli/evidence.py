@@ -67,7 +67,24 @@ def init(**options: Any) -> None:
 @click.option("--set", "variables", multiple=True, metavar="NAME=VALUE", help="The value of a ${NAME} in the plan.")
 @with_ledger
 def declare(book: "Ledger", plan: str, variables: tuple[str, ...]) -> None:
-    """Record a plan: premises, populations, channels, relations, claims, monitors and gates."""
+    """Record a plan: premises, populations, channels, relations, claims, monitors and gates.
+
+    PLAN is a TOML file such as this. `upheld demo` leaves more, and docs/plans.md has every key.
+
+    \b
+      [premises]
+      vendor = "The vendor's labels are correct"
+      [populations.images]
+      file = "predictions.csv"
+      id = "image"
+      attributes = ["site", "v1"]    # constants = { week = "${week}" } tags a batch
+      [channels.label]
+      type = "category"
+      levels = ["cat", "dog"]
+      [claims]
+      error = { that = "mean(label != v1) <= 0.05" }
+      recall = { that = "mean(v1 == 'cat', where=label == 'cat') >= 0.9" }
+    """
     show(book.declare(plan, set=pairs(variables, "--set", at_last=False)))
 
 

@@ -18,6 +18,7 @@ from upheld.cli.options import (
 
 if TYPE_CHECKING:
     from upheld.book import Ledger
+    from upheld.replay.comparison import Change
 
 
 @click.command()
@@ -38,16 +39,20 @@ def explain(book: "Ledger", **options: Any) -> None:
 
 @click.command()
 @click.argument("bundles", nargs=-1, type=click.Path())
+@click.option("-o", "--output", metavar="TABLE", type=click.Path(), help="Write them all to a table.")
+@force_option
 @scheduler_option
 @as_of_option
 @common
-def impact(bundles: tuple[str, ...], scheduler: str | None) -> None:
+def impact(bundles: tuple[str, ...], scheduler: str | None, output: str | None, force: bool) -> None:
     """List recorded verdicts and responses that are no longer supported: here, or in each of BUNDLES."""
     if not bundles:
         if scheduler:
             raise click.UsageError("--scheduler spreads bundles over a cluster; name the bundles")
-        _ledger_impact()
+        _ledger_impact(output=output, force=force)
         return
+    if output:
+        raise click.UsageError("-o takes the impact on one ledger or bundle; give that as --ledger")
     if setting("as_of") or setting("ledger"):
         raise click.UsageError("BUNDLES are each read at their end; for the past, give one as --ledger with --as-of")
     from upheld.fleet import impact as impact_of
@@ -61,15 +66,26 @@ def impact(bundles: tuple[str, ...], scheduler: str | None) -> None:
 
 
 @with_ledger
-def _ledger_impact(book: "Ledger") -> None:
-    changes = book.impact()
-    show_all(changes, lambda: _impact_text(changes))
+def _ledger_impact(book: "Ledger", output: str | None, force: bool) -> None:
+    if output == "-":
+        raise click.BadParameter("name a file, or use --json", param_hint="-o")
+    changes = book.impact(output=output, force=force)
+    show_all(changes, lambda: _impact_text(changes, output))
 
 
-def _impact_text(changes: list[Any]) -> str:
+def _impact_text(changes: "list[Change]", output: str | None = None) -> str:
     from upheld.replay.comparison import changes_text
+    from upheld.replay.wording import counted
 
-    return changes_text(changes) if changes else "every recorded verdict and response is still supported"
+    if not changes:
+        return "every recorded verdict and response is still supported"
+    cases = [each for each in changes if each.case is not None]
+    total = (
+        f"{counted(len(changes) - len(cases), 'verdict')} and {counted(len(cases), 'response')} are no longer supported"
+    )
+    if cases:
+        total += f"; {sum(each.was == 'admit' for each in cases):,} of the responses released an action"
+    return f"wrote {output}: {total}" if output else f"{total}\n{changes_text(changes)}"
 
 
 @click.command()

@@ -1,8 +1,8 @@
 """Commands that decide a gate's cases, change its provenance, and score it."""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -51,16 +51,19 @@ def _arrivals() -> "Iterator[Stored]":
 def _text(responses: "Sequence[Response]") -> str:
     from upheld.replay.wording import columns, counted
 
-    return columns(
-        (
-            each.case,
-            each.response,
-            each.action,
-            f"score {each.score:.3f}",
-            counted(len(each.origins), "origin"),
-            f"failed: {each.rule}" if each.rule else "",
+    return (
+        columns(
+            (
+                each.case,
+                each.response,
+                each.action,
+                f"score {each.score:.3f}",
+                counted(len(each.origins), "origin"),
+                f"failed: {each.rule}" if each.rule else "",
+            )
+            for each in responses
         )
-        for each in responses
+        or "no cases"
     )
 
 
@@ -69,36 +72,53 @@ def _text(responses: "Sequence[Response]") -> str:
 @click.argument("cases", type=click.Path(allow_dash=True))
 @click.option("--rename", multiple=True, metavar="FROM=TO", help="Read a column or key under another name.")
 @click.option("-o", "--output", metavar="TABLE", type=click.Path(), help="Write the responses here, and print counts.")
+@click.option("--dry-run", is_flag=True, help="Print the responses, and record nothing. Release nothing on them.")
 @force_option
 @table_options
 @with_ledger
-def gate(book: "Ledger", cases: str, rename: tuple[str, ...], output: str | None, **options: Any) -> None:
-    """Decide and record cases: admit, hold, confirm or fallback."""
-    from upheld.projections.gates.responses import Responses
+def gate(
+    book: "Ledger", cases: str, rename: tuple[str, ...], output: str | None, dry_run: bool, **options: Any
+) -> None:
+    """Decide and record cases: admit, hold, confirm or fallback.
 
+    CASES is a table with the columns case, source, and either vote or one probability for each action. Or it is JSON
+    Lines, a case a line:
+
+    \b
+      {"case": "c1", "opinions": [{"source": "camera", "p": [0.9, 0.1]}, {"source": "lidar", "vote": "go"}]}
+    """
+    from upheld.replay.wording import counted
+
+    book = book.suppose() if dry_run else book
     for part in _arrivals() if cases == "-" and not output else [cases]:
         responses = book.gate(cases=part, rename=pairs(rename, "--rename"), output=output, **options)
         if output is None or (setting("json") and output != "-"):
-            show_all(responses, lambda: _text(responses) or "no cases")  # noqa: B023
+            show_all(responses, partial(_text, responses))
         elif output != "-":
-            counts = (
-                responses.counts() if isinstance(responses, Responses) else Counter(each.response for each in responses)
-            ).most_common()
+            counts = responses.counts().most_common()
             show(f"wrote {output}: " + ", ".join(f"{count:,} {response}" for response, count in counts))
         sys.stdout.flush()
+        if responses.repeated:
+            old = counted(responses.repeated, "case")
+            click.echo(f"{old} got the answer already on record; `upheld impact` lists any now unsupported", err=True)
 
 
 @click.command()
 @click.argument("gate")
 @click.argument("source")
 @click.option("--parents", multiple=True, required=True, metavar="A,B", help="What the source's outputs derive from.")
-@click.option("--case", "cases", multiple=True, metavar="ID", help="Correct the parents given in this recorded case.")
-@click.option("--past", is_flag=True, help="Correct the parents given in every recorded case.")
+@click.option(
+    "--case", "cases", multiple=True, metavar="ID", help="Only correct the parents that it gave in this case."
+)
+@click.option("--past", is_flag=True, help="Also correct the parents that it gave in every recorded case.")
 @reason_option
 @dry_run_option
 @with_ledger
 def assign(book: "Ledger", **options: Any) -> None:
-    """Change a source's provenance."""
+    """Change a source's provenance.
+
+    The parents replace its declared ones from now on, and `upheld impact` lists the past responses that they undo.
+    """
     show_edit(book.assign(**options))
 
 

@@ -1,6 +1,6 @@
 """Deciding and recording a gate's cases, and changing its provenance."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -8,14 +8,14 @@ import numpy as np
 from upheld.arguments import Location, Names, TableOptions, dialect_of, names
 from upheld.gates.documents import are_cases, as_declared, batch_of_documents, parents_in
 from upheld.handle import Handle, Written
-from upheld.ledger.columns import pack
+from upheld.ledger.columns import Column, pack
 from upheld.ledger.errors import InputError, Refused
 from upheld.ledger.events import Assign, Cases, File, Gate
 from upheld.projections.gates.admission import first_failures
 from upheld.projections.gates.batch import Batch
 from upheld.projections.gates.fold import conditions_of, gate_in_use
 from upheld.projections.gates.fusion import Fusion
-from upheld.projections.gates.responses import Decided, Response, Responses
+from upheld.projections.gates.responses import Decided, ResponseList, Responses
 from upheld.projections.state import State, lookup
 from upheld.replay.cases import cases_named, policy_at, recorded_cases
 from upheld.replay.decisions import decide
@@ -40,7 +40,7 @@ class Gating(Handle):
         output: Location | None = None,
         force: bool = False,
         **options: Unpack[TableOptions],
-    ) -> Sequence[Response]:
+    ) -> ResponseList | Responses:
         """Decide and record cases: one, a list, JSON Lines or a long table. A case seen before gets its old answer.
 
         A long list of responses is read-only, and spells each out when it is read. `output` names a table for them.
@@ -62,7 +62,7 @@ class Gating(Handle):
             from upheld.tables import write_table
 
             write_table(output, responses.columns(), force)
-        return list(responses) if len(responses) <= _FEW else responses
+        return ResponseList(responses) if len(responses) <= _FEW else responses
 
     def _respond(self, command: Command, gate: Gate, batch: Batch, file: File | None) -> Responses:
         earlier = list(cases_named(self._history, command.state, gate.name, batch.ids))
@@ -78,7 +78,8 @@ class Gating(Handle):
                 raise Refused(f"case {name!r} was already given with other content; give this one a new id")
             order.append(seen[name][0])
         parts = [Decided(Fusion(each.policy, each.batch), each.rules) for each in earlier]
-        return Responses([*parts, *_record(command, gate, batch.take(np.array(fresh, dtype=np.int64)), file)], order)
+        parts += _record(command, gate, batch.take(np.array(fresh, dtype=np.int64)), file)
+        return Responses(parts, order, len(known))
 
     def assign(
         self,
@@ -93,14 +94,23 @@ class Gating(Handle):
     ) -> "Written | list[Change]":
         """Give a source new parents in place of its declared ones. `impact` then lists the responses that this undoes.
 
-        With `cases`, or with `past` for all so far, it corrects instead the parents that recorded cases gave.
+        `past` also corrects the parents that it gave in all recorded cases. `cases` corrects those cases alone.
         """
-        listed = tuple(sorted({name for each in names(parents) for name in parents_in(each)}))
-        with self._reading() as state:
-            body = Assign(gate, source, listed, self._corrected(state, gate, source, names(cases), past), reason)
-        return self._preview([body]) if dry_run else self._write(body)
+        from upheld.plans.spelling import require_distinct_parents
 
-    def _corrected(self, state: State, gate: str, source: str, ids: tuple[str, ...], past: bool) -> Any:
+        listed, ids = tuple(sorted({name for each in names(parents) for name in parents_in(each)})), names(cases)
+        if past and ids:
+            raise InputError("--past corrects every recorded case; leave out --case")
+        with self._reading() as state:
+            self._require_source(state, gate, source)
+            standing = policy_at(state.gate(gate), state.position, ()).parents
+            require_distinct_parents(listed, (name for each in standing.values() for name in each), shuffled=True)
+            edits = [Assign(gate, source, listed, self._numbers_of(state, gate, ids) if ids else None, reason)]
+        if past:
+            edits.append(Assign(gate, source, listed, (), reason))
+        return self._preview(edits) if dry_run else self._write(*edits)
+
+    def _require_source(self, state: State, gate: str, source: str) -> None:
         known = {each.name: True for revision in state.gate(gate).revisions for each in revision.definition.sources}
         for recorded in () if source in known else recorded_cases(self._history, state, gate):
             known |= dict.fromkeys(recorded.batch.source_names, True)
@@ -108,8 +118,8 @@ class Gating(Handle):
                 break
         if known:
             lookup(known, source, "source")
-        if past and ids:
-            raise InputError("--past corrects every recorded case; leave out --case")
+
+    def _numbers_of(self, state: State, gate: str, ids: tuple[str, ...]) -> Column:
         found = {
             name: number
             for each in cases_named(self._history, state, gate, ids)
@@ -117,7 +127,7 @@ class Gating(Handle):
         }
         if unknown := [name for name in ids if name not in found]:
             raise Refused(f"gate {gate!r} has recorded no case {unknown[0]!r}; `upheld view cases` lists them")
-        return pack(sorted(found.values())) if ids or past else None
+        return pack(sorted(found.values()))
 
 
 def _undecided(state: State, gate: Gate) -> list[str]:

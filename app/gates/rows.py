@@ -13,6 +13,7 @@ from upheld.projections.gates.batch import EVIDENCE, MISSING, PROBABILITIES, UNR
 from upheld.projections.gates.context import is_set
 from upheld.projections.gates.limits import MAX_OPINIONS, NO_NAME, is_name
 from upheld.projections.grouping import firsts, spans
+from upheld.replay.wording import listed
 from upheld.tables import Table
 
 COLUMNS = ("case", "source", "vote", "quality", "conflict", "parents", "missing")
@@ -25,6 +26,10 @@ class _Rows:
         self.names = [name for name in table.columns if name not in rename] + list(self._headers)
         for header in rename:
             table.text(header)
+        for name in ("case", "source"):
+            if len(table.columns) > 2 and not self.has(name):
+                fix = f"name one with --rename COLUMN={name}"
+                raise InputError(f"{table.name} has no column {name!r}: it has {listed(table.columns)}; {fix}")
         for name in self.names:
             try:
                 if action_named(gate, name) < 0:
@@ -108,7 +113,7 @@ def batch_of_rows(gate: Gate, table: Table, rename: Mapping[str, str]) -> Batch:
     counts = np.bincount(cases, minlength=len(ids))
     if counts.max(initial=0) > MAX_OPINIONS:
         raise InputError(f"{table.name}: case {ids[counts.argmax()]!r} has over {MAX_OPINIONS:,} rows; split it")
-    (forms, numbers), (texts, listed) = rows.forms_and_numbers(), rows.levels("parents")
+    (forms, numbers), (texts, given) = rows.forms_and_numbers(), rows.levels("parents")
     parent_names: dict[str, int] = {}
     lists = [[parent_names.setdefault(name, len(parent_names)) for name in parents_in(text)] for text in texts]
     if wrong := [name for name in parent_names if not is_name(name)]:
@@ -123,8 +128,8 @@ def batch_of_rows(gate: Gate, table: Table, rename: Mapping[str, str]) -> Batch:
         forms,
         numbers,
         list(parent_names),
-        np.repeat(np.arange(len(table)), lengths[listed]),
-        parents[spans((np.cumsum(lengths) - lengths)[listed], lengths[listed])],
+        np.repeat(np.arange(len(table)), lengths[given]),
+        parents[spans((np.cumsum(lengths) - lengths)[given], lengths[given])],
         rows.contexts("case.", cases),
         rows.contexts("context.", np.arange(len(table))),
         rows.verbatim(np.flatnonzero((forms == UNREADABLE) | np.isnan(numbers.sum(axis=0)))),

@@ -47,6 +47,7 @@ class PopulationTable:
         source = folder / plan.file if isinstance(plan.file, str | Path) and plan.file != "-" else plan.file
         dialect = dialect_of({option: getattr(plan, option) for option in TableOptions.__annotations__})
         self._table = table = read_table(source, dialect, [*self._id_columns, *self._columns.values()])
+        self.rows = len(table)
         if not self._id_columns:
             self._ids = "row-" + pl.int_range(1, len(table) + 1, eager=True).cast(pl.String)
             return
@@ -59,7 +60,8 @@ class PopulationTable:
                 f"{table.place(repeats[0])}: the id {repeated!r} is also on {first}; give each subject one row"
             )
 
-    def record(self, command: Command, history: History) -> None:
+    def record(self, command: Command, history: History) -> int:
+        """Gives the number of new subjects."""
         known, file = command.state.populations.get(self.name), file_of(self._table)
         if known and bool(known.id_columns) != bool(self._id_columns):
             raise InputError(
@@ -79,6 +81,7 @@ class PopulationTable:
         for name in (*self._columns, *self._plan.constants):
             for body in self._attribute_events(population, name, subjects, order, fresh):
                 command.add(body)
+        return len(ids)
 
     def _attribute_events(
         self, population: Population, name: str, subjects: Array, order: Array, fresh: Array
@@ -91,15 +94,17 @@ class PopulationTable:
         if recorded and recorded.type != kind:
             raise InputError(f"attribute {name!r} is recorded as {recorded.type}, and a type cannot change")
         read = _read(table, column, kind)
-        if table is not self._table:  # A constant describes the subjects that come with it.
-            everywhere = np.zeros(len(subjects), dtype=np.int64)
-            read = _Values(
-                read.values[everywhere], read.exponents[everywhere], read.labels, read.blank[everywhere] | ~fresh
-            )
+        if table is not self._table:
+            read = _as_constant(read, fresh, is_whole=len(subjects) == population.size)
         adding = ~read.blank
         if recorded:
             held = np.flatnonzero(adding & recorded.present[subjects])
             if len(differing := held[_differs(recorded, subjects[held], read, held)]):
+                if table is not self._table:
+                    raise InputError(
+                        f"{self._table.place(int(differing[0]))}: {self._ids[int(differing[0])]!r} is on record with "
+                        f"another {name!r}; give new subjects new ids, and send either them alone or all subjects"
+                    )
                 place = table.place(int(differing[0]), column)
                 raise InputError(
                     f"{place}: the ledger holds another value, which never changes; give the attribute a new name"
@@ -131,6 +136,13 @@ def _read(table: Table, column: str, kind: events.AttributeType) -> _Values:
         return _Values(dates, zeros, [], blank)
     numbers = table.numbers(column)
     return _Values(numbers.mantissa, numbers.exponent, [], numbers.blank)
+
+
+def _as_constant(one: _Values, fresh: Array, is_whole: bool) -> _Values:
+    """A constant describes every row, unless the file lists all subjects so far. Then it describes the new ones."""
+    everywhere = np.zeros(len(fresh), dtype=np.int64)
+    blank = one.blank[everywhere] | (~fresh if is_whole else False)
+    return _Values(one.values[everywhere], one.exponents[everywhere], one.labels, blank)
 
 
 def _differs(recorded: Attribute, subjects: Array, read: _Values, rows: Array) -> Array:

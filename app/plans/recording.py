@@ -39,8 +39,9 @@ def read_populations(plan: Plan) -> "list[PopulationTable]":
     return tables
 
 
-def record_plan(plan: Plan, tables: "list[PopulationTable]", command: Command, history: History) -> None:
-    state = command.state
+def record_plan(plan: Plan, tables: "list[PopulationTable]", command: Command, history: History) -> dict[str, int]:
+    """Gives the number of subjects added to each population."""
+    state, added = command.state, {}
 
     def record(body: events.Body, held: events.Body | None, revisable: bool = False) -> None:
         if held is not None and held != body and not revisable:
@@ -58,7 +59,7 @@ def record_plan(plan: Plan, tables: "list[PopulationTable]", command: Command, h
             )
     for table in tables:
         with plan.at(f"populations.{table.name}"):
-            table.record(command, history)
+            added[table.name] = table.record(command, history)
     for name, channel in plan.entries("channels", ChannelPlan):
         with plan.at(f"channels.{name}"):
             record(
@@ -90,6 +91,7 @@ def record_plan(plan: Plan, tables: "list[PopulationTable]", command: Command, h
             first = subject_names(history, error.population, id_events, np.array([error.subject]))[0]
             raise Refused(f"{error}. The first is {first!r}") from None
         raise Refused(f"{error}. The first is subject number {error.subject + 1:,}") from None
+    return added
 
 
 def _require_decidable(plan: Plan, state: State, before: int) -> None:

@@ -1,7 +1,9 @@
-"""A misspelt text matches nobody, which would turn a count of errors into 0 and admit the claim."""
+"""Slips that would admit. A misspelt text matches nobody, which turns a count of errors into 0. A misspelt parent links
+no sources, which counts them twice.
+"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 
 from upheld.ledger import events
@@ -9,6 +11,7 @@ from upheld.ledger.errors import Refused
 from upheld.ledger.syntax import ONE, Attribute, Call, Compare, Expression, Text, walk
 from upheld.projections.channels import canonical
 from upheld.projections.evaluation import Rows
+from upheld.projections.parsing import written
 from upheld.projections.state import State
 
 
@@ -48,6 +51,10 @@ def _require_known(state: State, population: str, attribute: Attribute, text: Te
     wanted = canonical(text.value, False)
     if any(wanted == canonical(level, False) for view in state.channels.values() for level in view.channel.levels):
         return  # A class that a model never predicts.
+    if text.value in (*state.populations[population].attributes, *state.channels):
+        raise Refused(
+            f"{text.value!r} in quotes is a text that no subject has; write {written(text.value)} without them"
+        )
     digits = re.findall(r"\d+", wanted)
     held = {
         canonical(label, False): label
@@ -62,3 +69,19 @@ def _require_known(state: State, population: str, attribute: Attribute, text: Te
             f"no subject has {text.value!r} as its {attribute.name!r}. Did you mean {held[near[0]]!r}? "
             "If not, declare this once a subject has it"
         )
+
+
+def require_distinct_parents(parents: Iterable[str], known: Iterable[str] = (), shuffled: bool = False) -> None:
+    """Refuse a new parent that differs from another only in case or punctuation, or with `shuffled` in order."""
+
+    def key(name: str) -> object:
+        letters = re.sub(r"[\W\d_]", "", name.casefold())
+        if len(letters) < 3:
+            return name
+        return "".join(sorted(letters)) if shuffled and len(letters) > 4 else letters, *re.findall(r"\d+", name)
+
+    exact = set(known)
+    seen = {key(name): name for name in exact}
+    for name in parents:
+        if name not in exact and (other := seen.setdefault(key(name), name)) != name:
+            raise Refused(f"parents {name!r} and {other!r} would count apart; spell them alike, or plainly apart")

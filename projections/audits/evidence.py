@@ -17,7 +17,7 @@ from upheld.projections.audits.shuffle import Order, predictor_weights
 from upheld.projections.evaluation import Rows
 from upheld.projections.exact import Exact, holding
 from upheld.projections.regions.links import Linked, Measure, active_relations, link
-from upheld.projections.regions.subjects import ranges
+from upheld.projections.regions.subjects import ranges, seen_of
 from upheld.projections.state import State
 
 
@@ -104,7 +104,9 @@ def groups_of(state: State, audit: AuditView) -> list[Linked]:
     design = audit.definition
     relations = active_relations(state, design.population)
     measures = [Measure(each.expression) for each in design.statistics]
-    return state.remember("groups", design.name, relations, lambda: link(state, design.population, measures, relations))
+    return state.remember(
+        "groups", design.name, relations, lambda: link(state, design.population, measures, relations), most=1024
+    )
 
 
 def labels(state: State, audit: AuditView, subjects: Array) -> list[tuple[Array, Array]]:
@@ -135,7 +137,20 @@ def samples_of(state: State, audit: AuditView) -> list[Sample]:
             for each, bounds in zip(audit.definition.statistics, labels(state, audit, audit.drawn))
         ]
 
-    return state.remember("samples", audit.definition.name, state.evidence_position, read, most=1024)
+    def read_if_changed() -> list[Sample]:
+        """Most new evidence leaves an audit's own labels as they were."""
+        seen = [seen_of(linked, audit.drawn, audit=name) for linked in groups_of(state, audit)]
+        columns = [column for each in seen for column in (*each.known.values(), *each.values.values(), each.clashing)]
+        population = audit.definition.population
+        version = (
+            active_relations(state, population),
+            state.populations[population].changed,
+            [each.tobytes() for each in columns],
+        )
+        return state.remember("labels", name, version, read, most=1024)
+
+    name = audit.definition.name
+    return state.remember("samples", name, state.evidence_position, read_if_changed, most=1024)
 
 
 def fingerprint(sample: Sample) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError, Refused
 from upheld.projections.gates.batch import MISSING, Batch
 from upheld.projections.gates.policy import Policy
-from upheld.projections.grouping import spans
+from upheld.projections.grouping import components, spans
 
 Counting: TypeAlias = Literal["separate", "merged"] | Mapping[str, int] | None
 """A partition in place of the provenance: every opinion apart, all together, or each source's group."""
@@ -196,20 +196,6 @@ def _groups(counting: Counting, names: list[str]) -> Array:
         if name not in counting:
             raise InputError(f"the partition leaves out source {name!r}; put every source in one group")
     return np.array([counting[name] for name in names[:-1]], dtype=np.int64)
-
-
-def components(size: int, nodes: Array, keys: Array) -> Array:
-    """The least node of each node's component, where `nodes[i]` has `keys[i]` and a shared key links two nodes."""
-    order = np.argsort(keys, kind="stable")
-    nodes, same = nodes[order], np.diff(keys[order]) == 0
-    left, right, labels = nodes[:-1][same], nodes[1:][same], np.arange(size)
-    while len(left):
-        np.minimum.at(labels, np.maximum(left, right), np.minimum(left, right))
-        while ((above := labels[labels]) != labels).any():
-            labels = above
-        left, right = labels[left], labels[right]
-        left, right = left[left != right], right[left != right]
-    return labels
 
 
 def _marked(indices: Array, size: int) -> Array:

@@ -98,10 +98,11 @@ class Responses(Sequence[Response]):
     """A read-only list of responses, in the order of the cases given.
 
     The parts are numbered end to end, and `order`, where given, picks each response from among them.
+    `repeated` counts the cases that were on record before, and so got their old answers.
     """
 
-    def __init__(self, parts: list[Decided], order: Sequence[int] | None = None) -> None:
-        self._parts = parts
+    def __init__(self, parts: list[Decided], order: Sequence[int] | None = None, repeated: int = 0) -> None:
+        self._parts, self.repeated = parts, repeated
         self._starts = list(accumulate((len(part.ids) for part in parts), initial=0))
         self._order = range(self._starts[-1]) if order is None else order
 
@@ -137,3 +138,14 @@ class Responses(Sequence[Response]):
     def _at(self, number: int) -> Response:
         part = bisect_right(self._starts, number) - 1
         return self._parts[part].response(number - self._starts[part])
+
+
+class ResponseList(list[Response]):
+    """A few responses, all spelled out."""
+
+    def __init__(self, responses: Responses) -> None:
+        super().__init__(responses)
+        self.repeated = responses.repeated
+
+    def counts(self) -> Counter[Answer]:
+        return Counter(each.response for each in self)

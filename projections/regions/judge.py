@@ -66,6 +66,7 @@ def judge(state: State, claim: Claim, proof: Proof) -> Finding:
         return Finding(
             "OPEN", None, None, (*reasons, "conflict"), tuple(sorted(premises | scope.region().premises())), ()
         )
+    _require_justified(scope, proof.intervals)
     checker = Checker(scope, proof.intervals)
     low = high = None
     if proof.contradiction is not None:
@@ -101,17 +102,11 @@ def world_of(region: Region, rows: Mapping[int, Row], values: Array, prices: Seq
 
 
 class Checker:
-    """A region, cut by intervals that have been checked against the log."""
+    """A region, cut by one interval for each of its binding rows."""
 
     def __init__(self, scope: Scope, intervals: Sequence[Interval]) -> None:
         self.scope, self.region = scope, scope.region()
         rows = scope.binding_rows()
-        cited = [(each.audit, each.statistic) for each in intervals]
-        if cited != [(row.audit, row.statistic) for row in rows.values()]:
-            raise Refused("its intervals are not those of the funded, active audits that are linked to the claim")
-        for row, interval in zip(rows.values(), intervals):
-            if not (interval == row.given if row.given else _is_justified(scope.state, row, interval)):
-                raise Refused(f"the draws and labels of audit {row.audit!r} do not give the interval that it cites")
         self.measures, self._rows = list(rows), list(rows.values())
         self.limits = [row.limits(interval) for row, interval in zip(self._rows, intervals)]
         self._priced: set[int] = set()
@@ -205,6 +200,15 @@ def _next(bounds: Iterator[Bound]) -> Bound:
     if bound is None:
         raise Refused("it lacks a certificate for one end of the range")
     return bound
+
+
+def _require_justified(scope: Scope, intervals: Sequence[Interval]) -> None:
+    rows = scope.binding_rows().values()
+    if [(each.audit, each.statistic) for each in intervals] != [(row.audit, row.statistic) for row in rows]:
+        raise Refused("its intervals are not those of the funded, active audits that are linked to the claim")
+    for row, interval in zip(rows, intervals):
+        if not (interval == row.given if row.given else _is_justified(scope.state, row, interval)):
+            raise Refused(f"the draws and labels of audit {row.audit!r} do not give the interval that it cites")
 
 
 def _is_justified(state: State, row: Row, interval: Interval) -> bool:

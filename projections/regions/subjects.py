@@ -46,16 +46,30 @@ def _entries(linked: Linked, name: str, subjects: Array, audit: str | None) -> E
     return entries
 
 
-def possible(linked: Linked, subjects: Array, observed: bool = True, audit: str | None = None) -> Possible:
-    """Without `observed`, what the channels' domains alone allow."""
+class Seen(NamedTuple):
+    """By channel, which subjects have an active value, and that value or 0; then whose observations disagree."""
+
+    known: dict[str, Array]
+    values: dict[str, Array]
+    clashing: Array
+
+
+def seen_of(linked: Linked, subjects: Array, observed: bool = True, audit: str | None = None) -> Seen:
     known, values, clashing = {}, {}, np.zeros(len(subjects), dtype=bool)
     for name in linked.channels:
-        known[name], values[name] = np.zeros(len(subjects), dtype=bool), np.zeros(len(subjects), dtype=np.int8)
         if observed:
             entries = _entries(linked, name, subjects, audit)
             known[name] = linked.state.channels[name].active[entries.supports]
             values[name] = entries.values * known[name]
             clashing |= entries.supports == CLASH
+        else:
+            known[name], values[name] = np.zeros(len(subjects), dtype=bool), np.zeros(len(subjects), dtype=np.int8)
+    return Seen(known, values, clashing)
+
+
+def possible(linked: Linked, subjects: Array, observed: bool = True, audit: str | None = None) -> Possible:
+    """Without `observed`, what the channels' domains alone allow."""
+    known, values, clashing = seen_of(linked, subjects, observed, audit)
     kinds = samples = np.arange(len(subjects))
     if len(subjects) > _FEW:
         kinds, samples = group_rows(

@@ -12,8 +12,8 @@ import numpy as np
 
 from upheld.ledger.columns import Array
 from upheld.ledger.receipts import Certificate, Multiplier
-from upheld.projections.exact import total, totals_by, whole
-from upheld.projections.grouping import group_rows
+from upheld.projections.exact import product, total, totals_by, whole
+from upheld.projections.grouping import components, group_rows
 from upheld.projections.regions.region import Region, scores
 from upheld.projections.search.floats import rough_scores
 from upheld.projections.search.highs import Proposal, is_large, propose
@@ -35,15 +35,13 @@ class Cluster(NamedTuple):
 
 
 def clusters_of(region: Region, measures: Sequence[int], limits: Sequence[tuple[Fraction, Fraction]]) -> list[Cluster]:
-    found: list[tuple[list[int], Array]] = []
-    for place, measure in enumerate(measures):
-        places, cells, apart = [place], region.varies[:, measure], []
-        for others, theirs in found:
-            if (cells & theirs).any():
-                places, cells = sorted(others + places), cells | theirs
-            else:
-                apart.append((others, theirs))
-        found = [*apart, (places, cells)]
+    if not measures:
+        return []
+    varies, found = region.varies.T.take(measures, axis=0), []
+    overlaps = product(varies.view(np.int8), varies.view(np.int8).T)
+    labels = components(len(measures), *np.nonzero(overlaps))
+    for label in dict.fromkeys(labels.tolist()):
+        found.append((np.flatnonzero(labels == label).tolist(), varies[labels == label].any(axis=0)))
     ends = [[(end - region.offsets[at]) / region.units[at] for end in each] for at, each in zip(measures, limits)]
     return [
         Cluster(

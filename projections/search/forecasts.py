@@ -1,23 +1,31 @@
 """A rough guess at the labels that an open claim still needs. It never enters a verdict."""
 
 import math
+from bisect import bisect_left
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from upheld.ledger.columns import Array
 from upheld.ledger.events import Claim
+from upheld.ledger.receipts import Interval
 from upheld.projections.audits.acquisition import default_risk
 from upheld.projections.audits.design import Aim, aims_of, groups_for
 from upheld.projections.audits.evidence import samples_of
 from upheld.projections.audits.funded import AuditView
+from upheld.projections.regions.judge import Checker, verdict_on
 from upheld.projections.regions.parts import parts_of
 from upheld.projections.regions.scope import Scope
 from upheld.projections.regions.subjects import ranges
 from upheld.projections.search.floats import clipped, column_of, direction
-from upheld.projections.search.intervals import forecast
+from upheld.projections.search.intervals import find_interval, forecast
+from upheld.projections.search.proofs import clusters_in, find_bounds, interval_of
 
 _FEW_LABELS, _SUPPOSED = 10, 2000
+_REACH, _MOST_REHEARSED = 16, 100_000
+"""A rehearsal looks no further than so many times the labels so far, and than so many more."""
 
 
 def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, audit: AuditView | None) -> int:
@@ -25,15 +33,8 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
     state, region = scope.state, scope.region()
     unknown = int(region.counts[region.varies[:, : len(scope.expressions)].any(axis=1)].sum())
     unknown = min(unknown, state.populations[claim.population].size)
-    if audit is not None and len(audit.drawn):
-        sample = samples_of(state, audit)[0]
-        labelled = sample.lows == sample.highs
-        seen = (sample.lows[labelled] / sample.span).astype(float)
-        if len(seen) >= _FEW_LABELS and 0 <= sample.pivot < sample.top:
-            weights = None if sample.weights is None else 1 / sample.weights.drawn[labelled]
-            guess = round(Fraction(np.average(seen, weights=weights)) * sample.top)
-            further = forecast(audit.definition.method, sample, guess, sample.pivot + (guess <= sample.pivot))
-            return min(unknown, max(1, further + len(labelled) - len(seen)))
+    if audit is not None and len(audit.drawn) and (further := _by_own_labels(scope, claim, audit)) is not None:
+        return min(unknown, max(1, further))
     risk = audit.risk if audit else default_risk(state)
     if not unknown or not risk or low == high:
         return unknown
@@ -48,6 +49,43 @@ def labels_needed(scope: Scope, claim: Claim, low: Fraction, high: Fraction, aud
     growth = np.log1p(np.outer(0.5 ** np.arange(10) * 15 / 16, gains)).mean(axis=1).max() / sharing
     bar = math.log(2 * len(scope.expressions) * risk.denominator) - math.log(risk.numerator)
     return math.ceil(unknown * bar / (bar + unknown * max(growth, 0)))
+
+
+def _by_own_labels(scope: Scope, claim: Claim, audit: AuditView) -> int | None:
+    """None while the audit's labels are too few to go by."""
+    sample, *others = samples = samples_of(scope.state, audit)
+    labelled = np.flatnonzero(np.all([each.lows == each.highs for each in samples], axis=0))
+    if len(labelled) < _FEW_LABELS:
+        return None
+    if sample.weights is None and (others or not 0 <= sample.pivot < sample.top):
+        most = min(sample.size, _REACH * len(labelled), len(labelled) + _MOST_REHEARSED)
+        sizes = np.unique(np.geomspace(len(labelled), most, 32).round())
+        decides = partial(_would_decide, scope, claim, audit, labelled)
+        return int(sizes[bisect_left(sizes[:-1].astype(int).tolist(), True, key=decides)]) - len(labelled)
+    if not 0 <= sample.pivot < sample.top:
+        return None
+    seen = (sample.lows[labelled] / sample.span).astype(float)
+    weights = None if sample.weights is None else 1 / sample.weights.drawn[labelled]
+    guess = round(Fraction(np.average(seen, weights=weights)) * sample.top)
+    further = forecast(audit.definition.method, sample, guess, sample.pivot + (guess <= sample.pivot))
+    return further + len(audit.drawn) - len(labelled)
+
+
+def _would_decide(scope: Scope, claim: Claim, audit: AuditView, labelled: Array, draws: int) -> bool:
+    """Several statistics have no one threshold, so this rehearses the decision with the labels so far repeated."""
+    state, repeated, intervals = scope.state, np.resize(labelled, draws), []
+    for row in scope.binding_rows().values():
+        interval = interval_of(state, row)
+        if row.audit == audit.definition.name:
+            sample = samples_of(state, audit)[row.statistic]
+            longer = replace(sample, lows=sample.lows[repeated], highs=sample.highs[repeated])
+            low, high = sorted(end.total for end in find_interval(audit.definition.method, longer))
+            interval = Interval(row.audit, row.statistic, Fraction(low), 0, Fraction(high), 0)
+        intervals.append(interval)
+    parts = parts_of(state, claim) or []
+    bounds = find_bounds(scope.region(), clusters_in(scope, intervals), parts)
+    least, most, _ = Checker(scope, intervals).range(parts, claim.constant, iter(bounds))
+    return verdict_on(claim, least, most) != "OPEN"
 
 
 def _supposed_gains(best: float, threshold: float, worst: float) -> Array:

@@ -8,7 +8,7 @@ from upheld.ledger.events import Claim
 from upheld.ledger.receipts import Bound, Interval, Mixture, Proof
 from upheld.projections.audits.evidence import Row, fingerprint, samples_of
 from upheld.projections.regions.judge import scope_for
-from upheld.projections.regions.parts import parts_of
+from upheld.projections.regions.parts import Part, parts_of
 from upheld.projections.regions.region import Region
 from upheld.projections.regions.scope import Scope
 from upheld.projections.search.bounds import Cluster, clusters_of, maximise
@@ -29,17 +29,17 @@ def interval_of(state: State, row: Row) -> Interval:
     return Interval(row.audit, row.statistic, Fraction(low.total), low.draws, Fraction(high.total), high.draws)
 
 
-def clusters_in(scope: Scope) -> tuple[tuple[Interval, ...], list[Cluster]]:
+def clusters_in(scope: Scope, intervals: Sequence[Interval]) -> list[Cluster]:
     rows = scope.binding_rows()
-    intervals = tuple(interval_of(scope.state, row) for row in rows.values())
-    return intervals, clusters_of(scope.region(), list(rows), [*map(Row.limits, rows.values(), intervals)])
+    return clusters_of(scope.region(), list(rows), [*map(Row.limits, rows.values(), intervals)])
 
 
 def find_proof(state: State, claim: Claim) -> Proof:
     parts = parts_of(state, claim)
     if parts is None or (scope := scope_for(state, claim, parts)).region().conflicted:
         return Proof((), (), (), None)
-    region, (intervals, clusters), witness = scope.region(), clusters_in(scope), []
+    intervals = tuple(interval_of(state, row) for row in scope.binding_rows().values())
+    region, clusters, witness = scope.region(), clusters_in(scope, intervals), []
     for cluster in clusters:
         # A witness speaks of audits alone, so it serves every claim that is linked to the same ones.
         search = partial(find_witness, region, scope.binding_rows(), cluster)
@@ -47,6 +47,10 @@ def find_proof(state: State, claim: Claim) -> Proof:
         if isinstance(found, tuple):
             return Proof(intervals, (), (), found)
         witness += [found] if isinstance(found, Mixture) else []
+    return Proof(intervals, tuple(find_bounds(region, clusters, parts)), tuple(witness), None)
+
+
+def find_bounds(region: Region, clusters: Sequence[Cluster], parts: Sequence[Part]) -> list[Bound]:
     bounds, measure = [], 0
     for part in parts:
         if part.denominator is None:
@@ -57,7 +61,7 @@ def find_proof(state: State, claim: Claim) -> Proof:
             bounds += [_end(region, clusters, measure + 1, -1)]
             bounds += [_ratio_end(region, clusters, measure, sign, ratio) for sign in (-1, 1)]
         measure += len(part.expressions)
-    return Proof(intervals, tuple(bounds), tuple(witness), None)
+    return bounds
 
 
 def _end(region: Region, clusters: Sequence[Cluster], measure: int, sign: int) -> Bound:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import Refused
+from upheld.projections.gates.batch import EVIDENCE, VALUES
 from upheld.projections.gates.fusion import Fusion
 from upheld.projections.gates.responses import Decided
 from upheld.projections.gates.view import Answer
@@ -66,6 +67,7 @@ class CaseExplanation(Struct, Readable, frozen=True):
     supporting_origins: int
     action_margin: float
     score_margin: float
+    malformed: list[str]
     unmet: tuple[str, ...]
     receipts: tuple[int, ...]
     today: Answer
@@ -77,6 +79,7 @@ class CaseExplanation(Struct, Readable, frozen=True):
             ("action", f"{self.action}, posterior {self.posterior[self.action]:.3f}, score {self.score:.3f}"),
             ("first rule that failed", failed),
         ]
+        facts += [("malformed", each) for each in self.malformed]
         if self.unmet:
             facts.append(("unmet", listed(self.unmet)))
         if self.receipts:
@@ -128,6 +131,22 @@ def _origins(fusion: Fusion) -> list[Origin]:
     return sorted(found, key=lambda each: each.sources)
 
 
+def _fault(fusion: Fusion, slot: int) -> str:
+    """What is wrong with a malformed opinion."""
+    layout, batch = fusion.layout, fusion.batch
+    source, opinion = layout.names[layout.sources[slot]], int(layout.opinions[slot])
+    numbers, scale = batch.numbers[:, opinion], layout.scales[0, slot]
+    if layout.stray[slot]:
+        return f"{source} is not declared, and shares no parent with a source that is"
+    if opinion in batch.verbatim:
+        return f"{source} gave {batch.verbatim[opinion][:200]}, not one p, vote or evidence over the gate's actions"
+    if not (numbers.min() >= 0 and numbers.max() < np.inf):
+        return f"{source} gave a number that is negative or not finite"
+    if batch.forms[opinion] == EVIDENCE:
+        return f"{source} gave evidence {numbers[VALUES].max():g}, above its scale of {scale:g}"
+    return f"{source} gave a p that sums to {numbers[VALUES].sum():.7g}; it must sum to 1 within 0.000001"
+
+
 def _margins(fusion: Fusion) -> tuple[float, float]:
     """PACT's Corollary 3, solved for the movement. The total after it is at least the total now, less the movement."""
     policy, masses = fusion.policy, np.sort((fusion.budget + fusion.policy.float_prior)[:, 0])
@@ -152,6 +171,7 @@ def explain_recorded(state: State, recorded: Recorded) -> CaseExplanation:
         supporting_origins=sum(each.supporting > 0 for each in kept),
         action_margin=action_margin,
         score_margin=score_margin,
+        malformed=[_fault(fusion, slot) for slot in np.flatnonzero(fusion.malformed).tolist()],
         unmet=recorded.unmet,
         receipts=recorded.receipts[event],
         today=recorded.policy.answers[today[0]],

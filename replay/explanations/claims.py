@@ -138,7 +138,7 @@ def explain_claim(history: History, state: State, name: str) -> tuple[ClaimExpla
         lost=lost_by(state, claim, scope, receipt.verdict),
         conflict=conflict,
         worlds=_possibilities(history, state, claim, worlds, contested),
-        next_step=decision.next_step,
+        next_step="retract or revoke some of what cannot all be true" if conflict else decision.next_step,
         labels_estimate=decision.labels_estimate,
     )
     return explanation, worlds

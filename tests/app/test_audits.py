@@ -1,6 +1,7 @@
 """Funding, drawing and resolving audits through the public API."""
 
 import hashlib
+import re
 import sys
 from fractions import Fraction
 
@@ -272,3 +273,56 @@ def test_resolve_may_label_a_channel_that_a_relation_links_to_the_claim(book):
 @pytest.mark.parametrize("option", ["--as-of", "--ledger", "--actor"])
 def test_an_unset_shell_variable_does_not_pick_the_default(book, run, option):
     assert "is empty" in run(f"check error {option} ''", 2).err
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\r\n"])
+def test_resolve_waits_for_a_committed_seed_and_verify_shows_one_that_went_unused(book, end):
+    book.audit("error", name="q", seed_commit=hashlib.sha256(f"secret{end}".encode()).hexdigest())
+    with pytest.raises(upheld.Refused, match="'q' awaits its committed seed"):
+        resolve(book)
+    book.seed("q", "secret")
+    assert len(book.status().audits) == 1 and "UNUSED" in book.verify().trusted[-1].detail
+    assert resolve(book).audits == ("q",) and "UNUSED" not in str(book.verify())
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"oracle": Oracle()},
+        {"answers": TRUTH},
+        {"answers": {"id": ["of another quarter", *IDS], "label": [1, *LABEL]}},
+    ],
+)
+def test_labels_of_the_one_channel_come_in_any_plain_form(book, source):
+    decision = book.resolve("error", premises="a", seed=0, batch=25, **source)
+    assert decision.verdict == "ADMIT" and decision.low <= ERROR <= decision.high
+
+
+def test_answers_for_no_subject_at_all_are_refused(book):
+    with pytest.raises(upheld.InputError, match="'x' is no subject"):
+        book.resolve("error", premises="a", answers={"id": ["x"], "label": [1]}, id="id")
+    assert not book.status().audits
+
+
+@pytest.mark.parametrize(
+    "that",
+    [
+        f"{RECALL} >= 0.85",
+        f"{BY_SITE.format(0)} - {BY_SITE.format(1)} <= 0.15",
+        f"{RECALL} - {RECALL.replace('v1', 'v2')} <= 0.04",
+        "mean(label)**2 + mean(label != v1) <= 0.21",
+    ],
+)
+def test_following_the_advice_takes_few_rounds_and_few_needless_labels(book, that):
+    book.declare({"claims": {"c": {"that": that}}})
+    needed, rounds = resolve(book.suppose(), "c", seed=1, batch=50).cost.labels, []
+    book.audit("c", name="q", seed=1)
+    while (decision := book.check("c")).verdict == "OPEN":
+        rounds.append(book.draw("q", int(re.search(r"-n (\d+)", decision.next_step)[1])))
+        label(book, rounds[-1])
+    assert len(rounds) <= 6 and sum(map(len, rounds)) <= 2 * needed
+
+
+def test_a_list_of_decisions_cannot_pass_for_true(book):
+    with pytest.raises(upheld.UpheldError, match="verdict"):
+        bool(book.check())

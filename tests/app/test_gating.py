@@ -178,7 +178,7 @@ def test_the_parents_that_past_cases_gave_can_be_corrected(book):
     book.assign("open", "b", parents="a", cases=["y"], reason="one frame")
     assert [(each.case, each.now) for each in book.impact()] == [("y", "confirm")]
     book.assign("open", "b", parents="a", past=True, reason="always one frame")
-    assert send("later")[0].response == "admit"
+    assert send("later")[0].response == "confirm"
     assert [each.blame[0].reason for each in book.impact()] == ["always one frame", "one frame", "always one frame"]
 
 
@@ -202,3 +202,47 @@ def test_a_bad_gate_is_refused(book, change, message):
 def test_a_source_in_other_letter_case_is_the_declared_one(book):
     (response,) = book.gate("g", [{"case": "c", "opinions": [{"source": each, "vote": "go"} for each in "AaB"]}])
     assert (response.response, response.origins) == ("admit", [["a"], ["b"]])
+
+
+def test_correcting_the_past_also_holds_for_the_future(book, run, tmp_path):
+    book.gate("g", agreed("before"))
+    run("assign g b --parents left --past --reason shared")
+    assert book.gate("g", agreed("after"))[0].response == "confirm"
+    assert "1 of the responses released an action" in run("impact -o recall.csv").out
+    assert (tmp_path / "recall.csv").read_text().splitlines()[1].split(",")[2:6] == ["g", "before", "admit", "confirm"]
+
+
+def test_a_misspelt_parent_is_refused_since_it_would_count_one_origin_twice(book):
+    book.declare({"gates": {"h": GATE | {"sources": {"a": {"parents": "cam-wrist"}, "b": {"parents": "cam-12"}}}}})
+    for slip in ("cam_wrist", "Cam-Wrist", "cam-wirst"):
+        with pytest.raises(upheld.Refused, match="'cam-wrist' would count apart"):
+            book.assign("h", "b", parents=slip, reason="shared", dry_run=True)
+    with pytest.raises(upheld.Refused, match="gates.k: parents 'Scene' and 'scene'"):
+        book.declare({"gates": {"k": GATE | {"sources": {"a": {"parents": "scene"}, "b": {"parents": "Scene"}}}}})
+    assert book.assign("h", "a", parents="cam-21,cam-1-2,cam-12", reason="rewired").position == book.position
+
+
+def test_the_command_says_which_answers_are_old_and_can_try_cases_unrecorded(book, run, tmp_path):
+    (tmp_path / "cases.jsonl").write_text(json.dumps(agreed("c")))
+    before = book.position
+    assert "admit" in run("gate g cases.jsonl --dry-run").out and book.position == before
+    assert run("gate g cases.jsonl").err == ""
+    assert "1 case got the answer already on record" in run("gate g cases.jsonl").err
+    (tmp_path / "long.csv").write_text(TABLE)
+    assert "--rename COLUMN=case" in run("gate g long.csv", 2).err
+
+
+@pytest.mark.parametrize(
+    ("opinion", "said"),
+    [
+        ({"p": [0.81, 0.18]}, "b gave a p that sums to 0.99"),
+        ({"p": [1.1, -0.1]}, "negative"),
+        ({"vote": "jump"}, '"vote": "jump"'),
+        ({"evidence": [3, 0]}, "evidence 3, above its scale of 2"),
+        ({"source": "c", "vote": "go", "parents": ["far"]}, "c is not declared"),
+    ],
+)
+def test_a_fallback_is_explained_by_what_is_malformed(book, opinion, said):
+    book.gate("g", {"case": "c", "opinions": [{"source": "a", "vote": "go"}, {"source": "b", **opinion}]})
+    (fault,) = book.explain(gate="g", case="c").malformed
+    assert said in fault

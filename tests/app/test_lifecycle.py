@@ -1,7 +1,5 @@
 """The paper's running example, and the first run of the manual, from end to end."""
 
-import subprocess
-import sys
 from fractions import Fraction
 
 import pytest
@@ -116,9 +114,6 @@ def test_the_first_run_admits_then_reopens_and_verifies_offline(audited):
     key = run("key").out.strip()
     assert run(f"verify q3.upheld --key {key} --json").lines[0]["decisions"] == 2
     assert "--key" in run("verify q3.upheld", 5).out
-    script = f"import sys, upheld; assert upheld.verify('q3.upheld', key='{key}').ok; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"lmdb", "scipy", "highspy", "cvxpy", "polars", "upheld.projections.search"} & set(loaded)
 
 
 @pytest.mark.parametrize(

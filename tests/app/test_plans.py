@@ -225,3 +225,71 @@ def test_a_text_may_be_one_that_no_subject_has_yet(book, that, verdict):
     channels = {"seen": {"type": "category", "levels": ["cat", "cats"]}}
     book.declare({"channels": channels, "claims": {"later": {"that": that}}})
     assert book.check("later").verdict == verdict
+
+
+@pytest.fixture
+def spaced(book):
+    table = {"id": ["007", "7", "8", "9"], "Model v1": ["cat"] * 4, "class": [1, 1, 0, 1], "2": [5] * 4}
+    book.declare({"populations": {"all": {"file": table, "id": "id", "attributes": list(table)[1:]}}})
+    return book
+
+
+@pytest.mark.parametrize(
+    ("test", "message"),
+    [
+        ("'Model v1' == 'cat'", "two constants.*write Model_v1 without quotes"),
+        ("label == 'cat' and 'label' in ('dog', 'other')", "write label without quotes"),
+        ("2 == 5", "write _2 without quotes"),
+        ("'modle' == 'cat'", "takes no quotes"),
+        ("v1 == 'Model v1'", "write Model_v1 without"),
+        ("'nor' in site", "takes a list"),
+        ("Model_v2 == 'cat'", "did you mean 'Model_v1'"),
+    ],
+)
+def test_a_name_in_quotes_is_never_read_as_a_text_that_matches_nobody(spaced, test, message):
+    with pytest.raises(upheld.Refused, match=message):
+        spaced.declare({"claims": {"c": {"that": f"sum({test}) <= 0"}}})
+
+
+def test_names_that_python_cannot_spell_are_written_with_underscores(spaced):
+    spaced.declare(
+        {
+            "channels": {"is wrong": {"type": "binary"}},
+            "relations": {"r": {"map": "is_wrong = label != Model_v1", "premises": "p"}},
+            "claims": {"c": {"that": "sum(is_wrong) + sum(class_ * _2) <= 0"}},
+        }
+    )
+    assert spaced.check("c", record=True).low == 16 and spaced.verify().ok
+
+
+def test_a_batch_that_reuses_ids_is_refused_and_a_growing_file_is_not(book):
+    def declare(week, ids):
+        batch = {"file": {"id": list(ids)}, "id": "id", "constants": {"week": week}}
+        return book.declare({"populations": {"parts": batch}})
+
+    declare(1, "ab")
+    assert "2 subjects added to parts, 2 already there" in str(declare(2, "abcd"))
+    with pytest.raises(upheld.InputError, match="row 1: 'a' is on record with another 'week'"):
+        declare(3, "ae")
+    assert declare(2, "cd").events == 0
+
+
+def test_observing_says_when_it_makes_a_conflict(book):
+    book.declare({"premises": {"q": "holds"}})
+    assert book.observe({"7": "dog", "8": "dog"}, channel="label", premises="q").clashing == 1
+    assert "disagree: 1" in str(book.observe({"id": ["9"], "label": ["dog"]}, channel="label", premises="q"))
+    book.revoke("p", reason="wrong")
+    assert book.observe({"007": "dog"}, channel="label", premises="q").clashing == 0
+
+
+@pytest.mark.parametrize(
+    ("ids", "labels", "message"),
+    [
+        (["7", "Total"], ["cat", "1"], "'Total' is no subject of 'all'; its ids are like '007'"),
+        (["07", "x"], ["cat", "cat"], "nor are 1 more, such as 'x'; '007' is, so a spreadsheet may have dropped"),
+        (["7", "8", "9"], ["unsure", "n/a", "?"], r"'unsure' is no level .*, nor are 'n/a', '\?'"),
+    ],
+)
+def test_a_refusal_names_all_the_faults_of_its_kind(book, ids, labels, message):
+    with pytest.raises(upheld.InputError, match=message):
+        book.observe({"id": ids, "label": labels}, channel="label", premises="p")

@@ -1,16 +1,11 @@
 """The default method buys far fewer labels than published ones, on the same public data."""
 
-import csv
 from bisect import bisect_left
 from fractions import Fraction
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from tools.studies.assurance import records, table_8
 from upheld.projections.audits.methods import BETTING
 from upheld.projections.audits.sample import Sample, Weights
 from upheld.projections.audits.shuffle import Order, predictor_weights
@@ -35,37 +30,19 @@ def median_labels(population, span, threshold, risk, weights=None, orders=41):
     return float(np.median(needs))
 
 
-def table_8(data):
-    """Population, span, threshold and the reset arm's median, from Table 8 of Adaptive Assurance."""
-    engines = np.minimum(np.loadtxt(data / "cmapss/RUL_FD002.txt", dtype=np.int64), 125)
-    rows = [(engines, 125, "0.5", 259), (engines, 125, "0.75", 128), (engines, 125, "0.9", 32)]
-    hours = list(csv.reader((data / "air_quality/AirQualityUCI.csv").read_text().splitlines(), delimiter=";"))
-    for month, size in [("03/2004", 492), ("09/2004", 556), ("03/2005", 724)]:
-        tenths = [int(Fraction(hour[2].replace(",", ".")) * 10) for hour in hours if hour[0].endswith(month)]
-        readings = np.array([min(each, 100) for each in tenths if each >= 0])
-        assert len(readings) == size
-        rows += [(readings, 100, "0.25", size), (readings, 100, "0.5", 64)]
-    return rows
-
-
-def adult(data):
-    """A logistic model's 0/1 losses on the test file, and weights from its confidence."""
-    train = pd.read_csv(data / "adult/adult.data.gz", header=None)
-    test = pd.read_csv(data / "adult/adult.test.gz", header=None, skiprows=1)
-    columns = make_column_transformer((StandardScaler(), [0, 2, 4, 10, 11, 12]), remainder=OneHotEncoder())
-    model = make_pipeline(columns, LogisticRegression(solver="liblinear", max_iter=500, random_state=0))
-    chances = model.fit(train.iloc[:, :14], train[14].str.contains(">")).predict_proba(test.iloc[:, :14])[:, 1]
-    losses = ((chances > 0.5) != test[14].str.contains(">").to_numpy()).astype(np.int64)
-    return losses, predictor_weights((np.minimum(chances, 1 - chances) * 10**6).astype(np.int64), 10**6)
-
-
 def test_four_times_fewer_labels_than_fixed_looks(data):
-    gains = [theirs / median_labels(values, span, limit, "0.02") for values, span, limit, theirs in table_8(data)]
-    assert np.exp(np.mean(np.log(gains))) >= 4
+    gains = []
+    for row in table_8.rows(data):
+        steps = 10 if row.frame.startswith("Air") else 1
+        values = np.array([int(each * steps) for each in row.targets.values()])
+        gains.append(row.paper_reset / median_labels(values, row.top * steps, row.threshold, "0.02"))
+    assert len(gains) == 9 and np.exp(np.mean(np.log(gains))) >= 4
 
 
 def test_with_a_predictor_half_the_labels_of_confseq(data):
-    losses, weights = adult(data)
+    adult = records.adult(data)
+    losses = (adult.rich != adult.models["logistic"]).astype(np.int64)
+    weights = predictor_weights(np.rint(adult.doubt * 10**6).astype(np.int64), 10**6)
     assert round(losses.mean(), 3) == 0.147
     ours = [median_labels(losses, 1, limit, "0.003", weights, orders=200) for limit in ("0.18", "0.20")]
     assert (2658 / ours[0] * 988 / ours[1]) ** 0.5 >= 2
