@@ -16,7 +16,7 @@ from upheld.ledger.keys import create_key, load_secret
 from upheld.projections.state import State
 from upheld.replay.bundle import Bundle, write_bundle
 from upheld.replay.progress import progress
-from upheld.replay.tree import TreeProof, encoded, root_at, tree_of
+from upheld.replay.tree import TreeProof, root_at, tree_of
 from upheld.replay.wording import Readable, counted, printable
 
 
@@ -66,23 +66,17 @@ class Signing(Handle):
         if (event is None) == (since is None):
             raise InputError("give either --event for an inclusion proof, or --since for a consistency proof")
         earlier = None if since is None or isinstance(since, int) or str(since).isdecimal() else read_checkpoint(since)
-        size, at = (
-            self.position,
-            earlier.size if earlier else whole_number(since if event is None else event, "the position", 1),
-        )
+        size = self.position
+        at = earlier.size if earlier else whole_number(since if event is None else event, "the position", 1)
         if at > size:
             raise Refused(f"the ledger holds {counted(size, 'event')}, not {at:,}")
         with self._history.lock:
             tree = tree_of(self._history, size)
-            root = encoded(tree.root(size))
             if event is not None:
-                entry = encoded(tree.entry(at - 1))
-                return TreeProof(
-                    size, root, tuple(map(encoded, tree.prove_inclusion(at - 1, size))), event=at, entry=entry
-                )
+                return TreeProof(size, tree.root(size), tree.prove_inclusion(at - 1, size), at, tree.entry(at - 1))
             if earlier and earlier.root != tree.root(at):
                 raise Refused("this history does not extend that checkpoint; `upheld verify --since` shows both")
-            return TreeProof(size, root, tuple(map(encoded, tree.prove_consistency(at, size))), since=at)
+            return TreeProof(size, tree.root(size), tree.prove_consistency(at, size), since=at)
 
     def export(self, output: Location, *, without_ids: bool = False, force: bool = False) -> Copied:
         """Write the history and a signed checkpoint to one file, for `upheld.verify` and `upheld.open`."""

@@ -1,6 +1,6 @@
 """The Merkle tree of a history, as a view, and the proofs that come from it."""
 
-from binascii import b2a_base64
+from base64 import b64encode
 
 from msgspec import Struct, field
 
@@ -19,18 +19,22 @@ class _Edge(Folded):
 
 
 class TreeProof(Struct, Readable, frozen=True):
-    """RFC 6962 hashes in base64: that `event` is among the first `size`, or that those extend the first `since`."""
+    """RFC 6962 hashes: that `event` is among the first `size`, or that those extend the first `since`.
+
+    Text and JSON give them in base64.
+    """
 
     size: int
-    root: str
-    hashes: tuple[str, ...]
+    root: bytes
+    hashes: list[bytes]
     event: int | None = None
-    entry: str | None = None
+    entry: bytes | None = None
     since: int | None = None
 
     def __str__(self) -> str:
-        shown = f"event {self.event} ({self.entry})" if self.event else f"the first {self.since} events"
-        return "\n".join([f"{shown} in the tree of {self.size} events with root {self.root}:", *self.hashes])
+        root, entry, *hashes = (b64encode(each).decode() for each in (self.root, self.entry or b"", *self.hashes))
+        shown = f"event {self.event} ({entry})" if self.event else f"the first {self.since} events"
+        return "\n".join([f"{shown} in the tree of {self.size} events with root {root}:", *hashes])
 
 
 def tree_of(history: History, size: int) -> Tree:
@@ -41,7 +45,3 @@ def tree_of(history: History, size: int) -> Tree:
 def root_at(history: History, size: int) -> bytes:
     """A checkpoint needs only the tree's edge, so its cost does not grow with history. Hold the history's lock."""
     return history.view("edge", _Edge, lambda view, event: view.frontier.append(event.hash)).at(size).frontier.root()
-
-
-def encoded(digest: bytes) -> str:
-    return b2a_base64(digest, newline=False).decode()

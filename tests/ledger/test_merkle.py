@@ -1,7 +1,6 @@
 """The tree, checkpoints and proofs, judged by two implementations that are not ours."""
 
 import base64
-import json
 import os
 import random
 import subprocess
@@ -14,6 +13,7 @@ import upheld
 from tools.reliability.proofs import proofs
 from upheld.ledger.checkpoint import parse_checkpoint, parse_key
 from upheld.ledger.merkle import Frontier, Tree
+from upheld.replay.wording import to_json
 
 
 def test_every_proof_checks_and_fails_after_a_bit_is_flipped(tmp_path):
@@ -50,7 +50,7 @@ def test_go_accepts_our_checkpoints_and_proofs(book, program):
     def check(**changes):
         return subprocess.run(
             [program("go"), "run", Path(__file__).with_name("check_proofs.go")],
-            input=json.dumps(given | changes),
+            input=to_json(given | changes),
             env=os.environ | {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode", "CGO_ENABLED": "0"},
             capture_output=True,
             text=True,
