@@ -10,9 +10,9 @@ from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError
 from upheld.ledger.events import Channel
 from upheld.projections.channels import domain_text, levels_of, numeral
-from upheld.projections.evaluation import text_key
 from upheld.projections.exact import holding
 from upheld.projections.grouping import group_rows
+from upheld.projections.texts import text_key
 from upheld.replay.wording import listed
 
 if TYPE_CHECKING:

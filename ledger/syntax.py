@@ -42,6 +42,12 @@ class Blank(Node, frozen=True, tag="blank"):
     name: str
 
 
+class Flag(Node, frozen=True, tag="flag"):
+    """A text attribute as 1 or 0. Each value must be true, yes or 1, or else false, no or 0."""
+
+    name: str
+
+
 class Compare(Node, frozen=True, tag="compare"):
     operator: Operator
     left: "Expression"
@@ -53,7 +59,7 @@ class Call(Node, frozen=True, tag="call"):
     arguments: "tuple[Expression, ...]"
 
 
-Expression: TypeAlias = Number | Text | Attribute | Channel | Blank | Compare | Call
+Expression: TypeAlias = Number | Text | Attribute | Channel | Blank | Flag | Compare | Call
 
 ZERO = Number(Fraction(0))
 ONE = Number(Fraction(1))
@@ -86,7 +92,7 @@ def channels_in(node: Expression) -> frozenset[str]:
 
 
 def attributes_in(node: Expression) -> set[str]:
-    return {part.name for part in walk(node) if isinstance(part, Attribute | Blank)}
+    return {part.name for part in walk(node) if isinstance(part, Attribute | Blank | Flag)}
 
 
 def negated(test: Expression) -> Expression:

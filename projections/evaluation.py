@@ -22,15 +22,18 @@ from upheld.ledger.syntax import (
     Channel,
     Compare,
     Expression,
+    Flag,
     Number,
     Text,
+    attributes_in,
     channels_in,
     children,
 )
-from upheld.projections.channels import canonical, domain_text, is_cased, levels_of, numeral
+from upheld.projections.channels import domain_text, is_cased, levels_of, numeral
 from upheld.projections.exact import Exact, added, aligned, holding
 from upheld.projections.grouping import group_rows
 from upheld.projections.state import State
+from upheld.projections.texts import FLAGS, Texts, comparable, out_of_order, spelled_otherwise
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -100,6 +103,8 @@ class Rows:
                 return self._known[node]
             case Blank(name):
                 return Exact.of(~self._population.attribute(name).present[self._subjects])
+            case Flag(name):
+                return Exact.of(self._flags(name) == 1)
             case Channel(name) if name in self._levels:
                 return self._level_values(name).at(self._levels[name])
             case Compare():
@@ -156,37 +161,52 @@ class Rows:
         compare = OPERATORS[node.operator]
         if test := level_test(self._state, node):
             left, right = self._levels[test[0].name], self.named_levels(*test)
-        elif (first := self._texts(node.left)) and (second := self._texts(node.right)) and (first[2] or second[2]):
-            cased = any(
-                side.cased
-                if isinstance(side, Attribute)
-                else isinstance(side, Channel) and is_cased(self._state.channels[side.name].channel)
-                for side in (node.left, node.right)
-            )
-            keys = [[text_key(text, cased) for text in side[0]] for side in (first, second)]
-            ranks = {key: rank for rank, key in enumerate(sorted({*keys[0], *keys[1]}))}
-            left, right = (np.array([*map(ranks.get, each), -1])[side[1]] for each, side in zip(keys, (first, second)))
+        elif sides := self._as_texts(node):
+            left, right = comparable(*sides, self._is_cased(node), node.operator not in ("==", "!="))
         else:
             left, right = (side.numerators for side in aligned([self.value(node.left), self.value(node.right)]))
         return np.asarray(compare(left, right), dtype=bool)
 
-    def _texts(self, node: Expression) -> tuple[list[str | Fraction], Array, bool] | None:
-        """The distinct values of something that can be compared as text, each row's index, and whether it must be."""
+    def _is_cased(self, node: Compare) -> bool:
+        return any(
+            side.cased
+            if isinstance(side, Attribute)
+            else isinstance(side, Channel) and is_cased(self._state.channels[side.name].channel)
+            for side in (node.left, node.right)
+        )
+
+    def _as_texts(self, node: Compare) -> tuple[Texts, Texts] | None:
+        """Both sides, if they compare as texts."""
+        left, right = self._texts(node.left), self._texts(node.right)
+        return (left, right) if left and right and (left.is_text or right.is_text) else None
+
+    def _texts(self, node: Expression) -> Texts | None:
         if isinstance(node, Text | Number):
-            return [node.value], np.zeros(1, dtype=np.int64), isinstance(node, Text)
+            return Texts([node.value], np.zeros(1, dtype=np.int64), isinstance(node, Text))
         if isinstance(node, Channel) and node.name in self._levels:
             levels = self._state.channels[node.name].channel.levels
-            return list(levels), self._levels[node.name], any(numeral(level) is None for level in levels)
+            return Texts(levels, self._levels[node.name], any(numeral(level) is None for level in levels))
         if isinstance(node, Attribute) and (attribute := self._population.attribute(node.name)).type == "text":
-            return list(attribute.labels), attribute.values[self._subjects], True
+            return Texts(attribute.labels, attribute.values[self._subjects], True)
         return None
 
+    def _flags(self, name: str) -> Array:
+        """1 or 0 for each row's yes or no, and -1 for any other text."""
+        attribute = self._population.attribute(name)
+        if attribute.type != "text":
+            raise Refused(f"attribute {name!r} holds no words for yes and no")
+        flags = np.array([*(FLAGS.get(label.casefold(), -1) for label in attribute.labels), -1], dtype=np.int8)
+        return np.asarray(flags[attribute.values[self._subjects]])
+
     def require_readable(self, node: Expression, live: Array | None = None) -> None:
-        """Refuse an expression that reads a blank or a false level where no test before it has settled the result."""
-        if isinstance(node, Attribute):
+        """Refuse an expression that reads a blank, or misreads a value, where no test before it settles the result."""
+        if isinstance(node, Attribute | Flag):
             blank = ~self._population.attribute(node.name).present[self._subjects]
             fix = f"fill it in, or test `{node.name} is not None` first"
-            self._refuse(blank if live is None else blank & live, f"attribute {node.name!r} is blank", fix)
+            self._refuse(blank, live, f"attribute {node.name!r} is blank", fix)
+        if isinstance(node, Flag):
+            fix = 'correct it. If it holds numbers, declare it under a new name with types = { NAME = "number" }'
+            self._refuse(self._flags(node.name) < 0, live, f"attribute {node.name!r} is neither yes nor no", fix)
         parts = children(node)
         for index, part in enumerate(parts, 1):
             self.require_readable(part, live)
@@ -199,14 +219,24 @@ class Rows:
             wrong = self.named_levels(channel, other) < 0
             what = f"attribute {other.name!r}" if isinstance(other, Attribute) else "a constant"
             fix = f"its levels are {domain_text(channel)}"
-            self._refuse(wrong if live is None else wrong & live, f"{what} is no level of {channel.name!r}", fix)
+            self._refuse(wrong, live, f"{what} is no level of {channel.name!r}", fix)
+        elif isinstance(node, Compare) and not channels_in(node) and (sides := self._as_texts(node)):
+            self._require_comparable(node, sides, live)
 
-    def _refuse(self, wrong: Array, problem: str, fix: str) -> None:
+    def _require_comparable(self, node: Compare, sides: tuple[Texts, Texts], live: Array | None) -> None:
+        if node.operator in ("==", "!="):
+            wrong = spelled_otherwise(*sides, self._is_cased(node))
+            problem, fix = "{} and {} are different texts", "spell the value one way, in the tables and here"
+        else:
+            wrong, problem = out_of_order(*sides), "{} and {} are texts with no safe order"
+            fix = "test with == or in. For numbers or dates, list odd values under `missing` and give `types`"
+        wrong = np.broadcast_to(wrong, self.count) if live is None else wrong & live
+        if wrong.any():
+            shown = (repr(str(side.values[side.codes.take(wrong.argmax(), mode="clip")]))[:60] for side in sides)
+            self._refuse(wrong, None, f"in {' and '.join(sorted(attributes_in(node)))}, {problem.format(*shown)}", fix)
+
+    def _refuse(self, wrong: Array, live: Array | None, problem: str, fix: str) -> None:
+        wrong = wrong if live is None else wrong & live
         if wrong.any():
             subject = int(np.arange(self._population.size)[self._subjects][wrong.argmax()]) if self.count else 0
             raise Unreadable(f"{problem} for {np.count_nonzero(wrong):,} of the subjects; {fix}", self._name, subject)
-
-
-def text_key(value: str | Fraction, cased: bool) -> tuple[int, Fraction | str]:
-    number = numeral(value) if isinstance(value, str) else value
-    return (0, number) if number is not None else (1, canonical(str(value), cased))

@@ -18,6 +18,7 @@ from upheld.ledger.syntax import (
     Channel,
     Compare,
     Expression,
+    Flag,
     Number,
     Operator,
     Text,
@@ -28,6 +29,7 @@ from upheld.ledger.syntax import (
 )
 from upheld.projections.channels import domain_text, is_cased, levels_of, numeral
 from upheld.projections.state import State, lookup
+from upheld.projections.texts import FLAGS
 
 MAX_CHARACTERS = 20_000
 MAX_DEPTH = 50
@@ -44,7 +46,8 @@ _OPERATORS: dict[type, Operator] = {
     ast.GtE: ">=",
 }
 MIRRORED: dict[Operator, Operator] = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_STRAIGHTENED = str.maketrans({"\n": " ", "\r": " ", "\t": " ", "\u00a0": " ", "≤": "<=", "≥": ">=", "≠": "!="})
+_STRAIGHTENED = {"≤": "<=", "≥": ">=", "≠": "!="}
+_QUOTED_COMMENT_OR_SIGN = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|#[^\r\n]*|[≤≥≠]""")
 _DAY_US = 86_400_000_000
 
 
@@ -70,7 +73,8 @@ def tree_of(text: str) -> ast.stmt:
     if len(text) > MAX_CHARACTERS:
         raise Refused(f"an expression may have {MAX_CHARACTERS:,} characters; shorten it")
     try:
-        line = text.translate(_STRAIGHTENED).strip().encode()
+        plain = _QUOTED_COMMENT_OR_SIGN.sub(lambda found: found[1] or _STRAIGHTENED.get(found[0], ""), text)
+        line = re.sub("[\n\r\t\u00a0]", " ", plain).strip().encode()
         (statement,) = ast.parse(line.decode()).body
     except SyntaxError as error:
         hint = (
@@ -171,11 +175,11 @@ class Parser:
         typed = self.typed(node)
         if typed.kind == "test":
             return typed.node
-        if typed.kind == "text" or isinstance(typed.node, Attribute | Channel):
+        if isinstance(typed.node, Attribute | Channel):
             value = self._as_number(typed)
             if not isinstance(value, Channel) or self._channels[value.name].type == "binary":
                 return value if typed.kind == "text" else Compare("!=", value, ZERO)
-        raise Refused("a value stands where a test should; compare it with something")
+        raise Refused("a value stands where a test should; compare it with something, or write x in ('a', 'b')")
 
     def _as_number(self, typed: Typed) -> Expression:
         node, kind = typed
@@ -188,15 +192,13 @@ class Parser:
         if isinstance(node, Text) and (value := numeral(node.value.strip())) is not None:
             return Number(value)
         if isinstance(node, Attribute) and kind == "text":
-            labels = {label.casefold() for label in self._attributes[node.name].labels}
-            if labels <= {"true", "false", "yes", "no", "0", "1"}:
-                return Call(
-                    "or", tuple(Compare("==", Attribute(node.name, False), Text(word)) for word in ("true", "yes", "1"))
-                )
+            if all(label.casefold() in FLAGS for label in self._attributes[node.name].labels):
+                return Flag(node.name)
         if isinstance(node, Text):
             raise Refused(f"{node.value!r:.60} is text, where a number is needed; a date compares only with a date")
         assert isinstance(node, Attribute)
-        odd = next((each for each in self._attributes[node.name].labels if numeral(each) is None), None)
+        labels = self._attributes[node.name].labels
+        odd = next((each for each in labels if numeral(each) is None and each.casefold() not in FLAGS), None)
         fix = f"; it holds {odd!r:.60}, so correct that or list it under `missing`" if odd else ""
         raise Refused(
             f"attribute {node.name!r} is {'a date' if kind == 'date' else 'text'}, where a number is needed{fix}"
@@ -330,12 +332,13 @@ def microseconds(time: datetime) -> int:
 
 
 def time_span(text: str) -> tuple[int, int]:
-    """The first and last microsecond of an ISO date or time."""
+    """The first and last microsecond of an ISO week, date or time."""
     try:
         first = microseconds(datetime.fromisoformat(text))
     except (ValueError, OverflowError):
         raise Refused(f"{text!r} is no date; write it as 2027-01-15 or 2027-01-15T12:00:00Z") from None
-    return first, first + (_DAY_US - 1) * (len(text) <= 10)
+    days = 7 if re.fullmatch(r"\d{4}-?W\d\d", text) else 1
+    return first, (first + days * _DAY_US - 1 if len(text) <= 10 else first)
 
 
 def _dated(operator: Operator, date: Expression, other: Expression) -> Expression:

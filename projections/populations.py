@@ -31,7 +31,7 @@ class Attribute(Struct):
         bound = max(1, magnitude(values)) * powers.bound
         if (
             bound >= SAFE > powers.bound
-            and (np.abs(values) * powers.numerators[exponents - least].astype(float)).max() < SAFE / 2
+            and (np.abs(values.astype(float)) * powers.numerators[exponents - least].astype(float)).max() < SAFE / 2
         ):
             bound = SAFE - 1
         return Exact.of(holding(values, bound) * holding(powers.numerators, bound)[exponents - least], 10**-least)

@@ -55,6 +55,12 @@ def parse_claim(state: State, name: str, text: str, requires: Sequence[str], pop
     )
 
 
+def is_two_sided(claim: Claim) -> bool:
+    """Whether its text has terms on both sides, so that its range is that of their difference."""
+    sides = [each for each in ast.iter_child_nodes(expression_of(claim.text)) if isinstance(each, ast.expr)]
+    return all(any(isinstance(node, ast.Call) for node in ast.walk(side)) for side in sides)
+
+
 def _combination(parser: Parser, node: ast.expr) -> _Combination:
     match node:
         case ast.Constant(value) if isinstance(value, Fraction):

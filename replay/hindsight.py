@@ -1,6 +1,6 @@
 """Recorded responses, decided again under the revocations and the provenance that came later."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +21,12 @@ class Revocation(NamedTuple):
     premise: str
 
 
+class Lapse(NamedTuple):
+    """The revocation of a premise that a required monitor rests on."""
+
+    position: int
+
+
 class Fall(NamedTuple):
     """The edit that undid these receipts of required claims."""
 
@@ -28,7 +34,7 @@ class Fall(NamedTuple):
     receipts: frozenset[int]
 
 
-Edit: TypeAlias = Assignment | Correction | Revocation | Fall
+Edit: TypeAlias = Assignment | Correction | Revocation | Lapse | Fall
 
 
 class Changed(NamedTuple):
@@ -44,14 +50,21 @@ def _provenance(gate: GateView) -> list[Edit]:
     return [*gate.assignments, *gate.corrections]
 
 
+def _lapses(today: State, requires: Iterable[str]) -> list[Lapse]:
+    premises = {
+        each for name in requires if name in today.monitors for each in today.monitors[name].definition.premises
+    }
+    return [Lapse(today.revoked[name].position) for name in premises & today.revoked.keys()]
+
+
 def later_edits(today: State, gate: GateView, recorded: Recorded) -> list[Edit]:
     """In order. No assignment or revocation falls among the cases' own events, since they share a policy."""
     first, policy = int(recorded.events[0]), recorded.policy
     edits: list[Edit] = [each for each in _provenance(gate) if each.position > first]
     lost = [name for name in premises_of(policy.gate) if name in today.revoked and name not in policy.revoked]
-    return sorted(
-        [*edits, *(Revocation(today.revoked[name].position, name) for name in lost)], key=lambda e: e.position
-    )
+    edits += [Revocation(today.revoked[name].position, name) for name in lost]
+    edits += _lapses(today, (name for name in policy.gate.requires if name not in recorded.unmet))
+    return sorted(edits, key=lambda each: each.position)
 
 
 def fused_after(recorded: Recorded, edits: Sequence[Edit], counting: Counting = None) -> tuple[Fusion, Array]:
@@ -67,6 +80,8 @@ def fused_after(recorded: Recorded, edits: Sequence[Edit], counting: Counting = 
                 batch = batch.with_parents(edit.source, edit.parents, (recorded.events < edit.position) & listed)
             case Revocation():
                 revoked.add(edit.premise)
+            case Lapse():
+                unmet[:] = True
             case Fall():
                 unmet |= np.isin(
                     recorded.events, [at for at, cited in recorded.receipts.items() if edit.receipts & {*cited}]
@@ -92,7 +107,8 @@ def changed_responses(history: History, today: State, fallen: Mapping[int, int])
         premises = {each for revision in gate.revisions for each in premises_of(revision.definition)}
         positions = [each.position for each in _provenance(gate)]
         positions += [today.revoked[each].position for each in premises & today.revoked.keys()]
-        positions += fallen.values() if any(each.definition.requires for each in gate.revisions) else ()
+        if requires := {each for revision in gate.revisions for each in revision.definition.requires}:
+            positions += [*fallen.values(), *(each.position for each in _lapses(today, requires))]
         for recorded in recorded_cases(history, today, name, max(positions)) if positions else ():
             cited = {each for receipts in recorded.receipts.values() for each in receipts if each in fallen}
             falls = [

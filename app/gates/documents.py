@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from fractions import Fraction
 from functools import lru_cache
@@ -14,13 +14,16 @@ import numpy as np
 
 from upheld.ledger.errors import InputError
 from upheld.ledger.events import Context, Gate
-from upheld.projections.evaluation import text_key
 from upheld.projections.gates.batch import EVIDENCE, MISSING, PROBABILITIES, UNREADABLE, VOTE, Batch
 from upheld.projections.gates.context import is_set, number, spelled
 from upheld.projections.gates.limits import MAX_OPINIONS, NO_NAME, is_name
+from upheld.projections.texts import text_key
+from upheld.tables.dialect import NOT_AVAILABLE
 
-CASE_KEYS = ("case", "opinions", "context")
+CASE_KEYS = ("case", "opinions", "context", "parents")
 OPINION_KEYS = ("source", "p", "vote", "evidence", "quality", "conflict", "parents", "missing", "context")
+_BRACKETED = re.compile(r"[\[({][^\[({]*[\])}]")
+_ITEM, _WORD = (re.compile(rf"""\s*(?:'([^']*)'|"([^"]*)"|([^,;|{gap}]+))""") for gap in ("", r"\s"))
 _FORMS = {"p": PROBABILITIES, "vote": VOTE, "evidence": EVIDENCE}
 
 
@@ -57,7 +60,17 @@ def as_declared(gate: Gate, batch: Batch) -> Batch:
 
 
 def parents_in(text: str) -> list[str]:
-    return [name for each in re.split("[,;]", text) if (name := each.strip())]
+    """The names in a cell, which may be a list as Python, numpy, JSON or SQL prints one."""
+    text, item = text.strip(), _ITEM
+    if _BRACKETED.fullmatch(text):
+        text, item = text[1:-1], _ITEM if "," in text else _WORD
+    return [name for found in item.findall(text) if (name := "".join(found).strip()) and name not in NOT_AVAILABLE]
+
+
+def _parents(given: Any) -> list[str]:
+    if given is None or isinstance(given, str) or not isinstance(given, Iterable):
+        return parents_in(str(given))
+    return [_name(each, "parent") for each in given if str(each).strip() not in NOT_AVAILABLE]
 
 
 def _name(value: object, what: str) -> str:
@@ -114,16 +127,16 @@ class _Builder:
             self._case_contexts[len(self.ids)] = _context(case["context"])
         self.ids.append(_name(case.get("case"), "case id"))
         self._counts.append(len(opinions))
+        shared = _parents(case["parents"]) if "parents" in case else []
         for opinion in opinions:
-            self._add_opinion(self._fields(opinion, OPINION_KEYS, "opinion"))
+            self._add_opinion(self._fields(opinion, OPINION_KEYS, "opinion"), shared)
 
-    def _add_opinion(self, opinion: Mapping[Any, Any]) -> None:
+    def _add_opinion(self, opinion: Mapping[Any, Any], shared: list[str]) -> None:
         at, names = len(self._forms), self._source_names
         self._sources.append(names.setdefault(_name(opinion.get("source"), "source"), len(names)))
-        if (parents := opinion.get("parents")) is not None:
-            for parent in parents if isinstance(parents, list | tuple | set) else parents_in(str(parents)):
-                self._linking.append(at)
-                self._linked.append(self._parent_names.setdefault(_name(parent, "parent"), len(self._parent_names)))
+        for parent in (*shared, *_parents(opinion["parents"])) if "parents" in opinion else shared:
+            self._linking.append(at)
+            self._linked.append(self._parent_names.setdefault(_name(parent, "parent"), len(self._parent_names)))
         if opinion.get("context"):
             self._contexts[at] = _context(opinion["context"])
         given = [key for key in _FORMS if opinion.get(key) is not None]

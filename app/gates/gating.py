@@ -96,7 +96,7 @@ class Gating(Handle):
 
         `past` also corrects the parents that it gave in all recorded cases. `cases` corrects those cases alone.
         """
-        from upheld.plans.spelling import require_distinct_parents
+        from upheld.plans.spelling import require_known_parents
 
         listed, ids = tuple(sorted({name for each in names(parents) for name in parents_in(each)})), names(cases)
         if past and ids:
@@ -104,7 +104,7 @@ class Gating(Handle):
         with self._reading() as state:
             self._require_source(state, gate, source)
             standing = policy_at(state.gate(gate), state.position, ()).parents
-            require_distinct_parents(listed, (name for each in standing.values() for name in each), shuffled=True)
+            require_known_parents(listed, [name for each in standing.values() for name in each])
             edits = [Assign(gate, source, listed, self._numbers_of(state, gate, ids) if ids else None, reason)]
         if past:
             edits.append(Assign(gate, source, listed, (), reason))

@@ -9,7 +9,6 @@ from upheld.arguments import names
 from upheld.ledger import rules
 from upheld.ledger.events import Gate, Missing, Source
 from upheld.plans.plan import Entry, converted, level_text
-from upheld.plans.spelling import require_distinct_parents
 from upheld.projections.gates.limits import ALWAYS_TESTED, METHOD
 from upheld.projections.state import lookup
 
@@ -71,7 +70,6 @@ def gate_event(name: str, plan: GatePlan) -> Gate:
         )
         for source, each in sorted(plan.sources.items())
     )
-    require_distinct_parents(parent for source in sources for parent in source.parents)
     return Gate(
         name,
         actions,

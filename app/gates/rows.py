@@ -15,6 +15,7 @@ from upheld.projections.gates.limits import MAX_OPINIONS, NO_NAME, is_name
 from upheld.projections.grouping import firsts, spans
 from upheld.replay.wording import listed
 from upheld.tables import Table
+from upheld.tables.grid import fold
 
 COLUMNS = ("case", "source", "vote", "quality", "conflict", "parents", "missing")
 
@@ -77,6 +78,10 @@ class _Rows:
         for form, given in filled.items():
             forms[given] = np.where(forms[given] == MISSING, form, UNREADABLE)
         forms[filled[VOTE] & (chosen < 0)] = UNREADABLE
+        for name in self.names:
+            prefix, dot, action = name.partition(".")
+            if dot and prefix.lower() in ("p", "evidence") and not any(fold(action) == fold(each) for each in actions):
+                forms[self.floats(name, 0.0)[1]] = UNREADABLE  # It speaks for an unknown action.
         flags, flagged = self.levels("missing")
         forms[np.array([*map(is_set, flags), False])[flagged]] = MISSING
         if (unread := forms >= MISSING).any():
@@ -93,7 +98,7 @@ class _Rows:
 
     def _is_read(self, name: str) -> bool:
         plain = name.lower().removeprefix("p.").removeprefix("evidence.")
-        return plain in ("vote", "quality", "conflict") or action_named(self._gate, plain) >= 0
+        return plain != name.lower() or plain in ("vote", "quality", "conflict") or action_named(self._gate, plain) >= 0
 
     def contexts(self, prefix: str, owners: Array) -> dict[int, Context]:
         found: dict[int, Context] = {}

@@ -11,13 +11,14 @@ from upheld.ledger import events
 from upheld.ledger.columns import BLOCK_ROWS, Array, blocks, pack
 from upheld.ledger.errors import InputError
 from upheld.plans.plan import PopulationPlan
-from upheld.projections.evaluation import text_key
 from upheld.projections.grouping import group_rows
 from upheld.projections.populations import Attribute, Population
+from upheld.projections.texts import text_key
 from upheld.replay.history import Command, History
 from upheld.replay.ids import id_blocks, id_table, ids_event
 from upheld.subjects import file_of
 from upheld.tables import Table, read_table
+from upheld.tables.dialect import NOT_AVAILABLE
 
 _BLOCK_LABELS = 1 << 18
 
@@ -90,10 +91,14 @@ class PopulationTable:
         if name not in self._columns:
             table = read_table({name: [self._plan.constants[name]]})
         recorded = population.attribute(name) if name in population.attributes else None
-        kind = self._plan.types.get(name) or (recorded.type if recorded else table.kind(column))
+        kind = self._plan.types.get(name) or (recorded.type if recorded else None)
+        # Among numbers and dates NA can only be a blank. Among texts it may be North America.
+        has_marks = kind != "text" and table.text(column).is_in(NOT_AVAILABLE).any()
+        blanked = table.with_missing(NOT_AVAILABLE) if has_marks else table
+        kind = kind or blanked.kind(column)
         if recorded and recorded.type != kind:
             raise InputError(f"attribute {name!r} is recorded as {recorded.type}, and a type cannot change")
-        read = _read(table, column, kind)
+        read = _read(table if kind == "text" else blanked, column, kind)
         if table is not self._table:
             read = _as_constant(read, fresh, is_whole=len(subjects) == population.size)
         adding = ~read.blank

@@ -3,14 +3,15 @@ no sources, which counts them twice.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from upheld.ledger import events
 from upheld.ledger.errors import Refused
-from upheld.ledger.syntax import ONE, Attribute, Call, Compare, Expression, Text, walk
-from upheld.projections.channels import canonical
+from upheld.ledger.syntax import ONE, Attribute, Call, Compare, Expression, Number, Text, walk
+from upheld.projections.channels import canonical, numeral
 from upheld.projections.evaluation import Rows
+from upheld.projections.gates.origins import parent_keys
 from upheld.projections.parsing import written
 from upheld.projections.state import State
 
@@ -19,10 +20,10 @@ def require_spelling(state: State, body: events.Claim | events.Relation) -> None
     """Refuse a text that no subject has, if it resembles one that some have. Any other may yet arrive."""
     for node in _nodes(body):
         match node:
-            case Compare("==" | "!=", Attribute() as attribute, Text() as text) | Compare(
-                "==" | "!=", Text() as text, Attribute() as attribute
-            ):
-                _require_known(state, body.population, attribute, text)
+            case Compare("==" | "!=", Attribute() as attribute, Text() | Number() as constant) | Compare(
+                "==" | "!=", Text() | Number() as constant, Attribute() as attribute
+            ) if state.populations[body.population].attributes[attribute.name].type == "text":
+                _require_known(state, body.population, attribute, constant)
 
 
 def _nodes(body: events.Claim | events.Relation) -> Iterator[Expression]:
@@ -45,8 +46,13 @@ def _conditions(node: Expression | None) -> Iterator[Expression]:
         yield node
 
 
-def _require_known(state: State, population: str, attribute: Attribute, text: Text) -> None:
+def _require_known(state: State, population: str, attribute: Attribute, text: Text | Number) -> None:
     if Rows(state, population).truth(Compare("==", attribute, text)).any():
+        return
+    labels = state.populations[population].attribute(attribute.name).labels
+    if isinstance(text, Number):
+        if labels and not any(label.isdecimal() or numeral(label) is not None for label in labels):
+            raise Refused(f"{attribute.name!r} holds texts such as {labels[0]!r:.60}; put the value in quotes")
         return
     wanted = canonical(text.value, False)
     if any(wanted == canonical(level, False) for view in state.channels.values() for level in view.channel.levels):
@@ -58,7 +64,7 @@ def _require_known(state: State, population: str, attribute: Attribute, text: Te
     digits = re.findall(r"\d+", wanted)
     held = {
         canonical(label, False): label
-        for label in state.populations[population].attribute(attribute.name).labels
+        for label in labels
         if re.findall(r"\d+", label) == digits  # Another week or site is no slip.
     }
     near = get_close_matches(wanted, held, 1, 0.75) or [
@@ -71,17 +77,15 @@ def _require_known(state: State, population: str, attribute: Attribute, text: Te
         )
 
 
-def require_distinct_parents(parents: Iterable[str], known: Iterable[str] = (), shuffled: bool = False) -> None:
-    """Refuse a new parent that differs from another only in case or punctuation, or with `shuffled` in order."""
+def require_known_parents(parents: Sequence[str], known: Sequence[str]) -> None:
+    """Refuse a new parent that has the letters of a known one in another order."""
 
-    def key(name: str) -> object:
-        letters = re.sub(r"[\W\d_]", "", name.casefold())
-        if len(letters) < 3:
-            return name
-        return "".join(sorted(letters)) if shuffled and len(letters) > 4 else letters, *re.findall(r"\d+", name)
+    def letters(key: str) -> object:
+        word = re.sub(r"[\W\d]", "", key)
+        return (*sorted(word), *re.findall(r"\d+", key)) if len(word) > 4 else key
 
-    exact = set(known)
-    seen = {key(name): name for name in exact}
-    for name in parents:
-        if name not in exact and (other := seen.setdefault(key(name), name)) != name:
-            raise Refused(f"parents {name!r} and {other!r} would count apart; spell them alike, or plainly apart")
+    keys = parent_keys(known)
+    near = dict(zip(map(letters, keys), known))
+    for name, key in zip(parents, parent_keys(parents)):
+        if key not in keys and letters(key) in near:
+            raise Refused(f"no source has the parent {name!r}. Did you mean {near[letters(key)]!r}? If not, rename it")

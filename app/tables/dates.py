@@ -42,6 +42,8 @@ def _to_iso(text: str, order: str) -> str:
     else:
         day, month, year = first, second, third
     if len(year) == 2:
+        if "36" <= year < "69":  # As likely a birth in the last century as a term in this one.
+            raise ValueError(text)
         year = ("20" if year < "69" else "19") + year
     hour = int(match["hour"] or 0)
     if match["half"] and hour <= 12:

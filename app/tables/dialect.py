@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from upheld.ledger.errors import InputError
 
+NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null", "None")
+"""What R, pandas, spreadsheets and databases write for a blank."""
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "whitespace": " ", "comma": ",", "semicolon": ";"}
 
 

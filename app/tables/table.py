@@ -1,6 +1,7 @@
 """A table that has been read: its columns as text, ids, levels, exact numbers, floats or dates."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
 from types import MappingProxyType
@@ -125,6 +126,8 @@ class Table:
         orders = [stated] if stated else ORDERS if distinct.str.contains(r"\b\d\d?\W+\d\d?\W+\d").any() else ORDERS[:1]
         if not distinct.str.contains(r"^(\D|\d\d?\D)").any():
             orders = orders[:1]  # the year comes first throughout
+        if not stated and distinct.str.contains(_SHORT_DATE).any():
+            self._refuse(cells.str.contains(_SHORT_DATE).fill_null(False), cells, column, _YEAR_FIRST)
         texts = distinct.to_list()
         readings = [pl.Series([to_microseconds(text, order) for text in texts], dtype=pl.Int64) for order in orders]
         best = min(readings, key=pl.Series.null_count)
@@ -147,6 +150,12 @@ class Table:
         if are_numerals(cells).all():
             return "text" if cells.str.contains(rf"^[+-]?(0\d+|\d{{{MAX_DIGITS + 1},}})$").any() else "number"
         return "date" if is_date(cells[0]) and all(map(is_date, cells.unique())) else "text"
+
+    def with_missing(self, values: Sequence[str]) -> "Table":
+        """The same table, with more values that count as blank."""
+        return Table(
+            self.name, self.digest, self._grid, replace(self._dialect, missing=(*self._dialect.missing, *values))
+        )
 
     def _matches(self, name: str) -> list[Column]:
         exact = [column for column in self._grid.columns if column.name == name]
@@ -200,6 +209,8 @@ class Table:
 _NO_NUMBER = "is not a number; correct it, or name it with --missing or --map"
 _TWO_NUMBERS = "may have a decimal mark or a thousands separator; give --decimal '.' or --decimal ','"
 _OUT_OF_RANGE = f"has an exponent beyond ±{MAX_EXPONENT}; correct it or change its unit"
+_SHORT_DATE = r"^\d\d-\d\d-\d\d\b"
+_YEAR_FIRST = "may have the year first or last; write it as 2024-12-31, or give --dates dmy or --dates mdy"
 _TWO_DATES = "may have the day or the month first, and no other row settles it; give --dates dmy or --dates mdy"
 
 

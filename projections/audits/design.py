@@ -23,6 +23,7 @@ from upheld.projections.regions.region import grid_of
 from upheld.projections.regions.subjects import possible, ranges
 from upheld.projections.regions.vertices import coefficients, totals
 from upheld.projections.state import State
+from upheld.projections.statements import is_two_sided
 
 MAX_LOOKS = 100
 
@@ -67,6 +68,8 @@ def aims_of(state: State, claim: Claim) -> list[Aim]:
 
 def outside_aims(state: State, claim: Claim) -> list[Aim]:
     """The claim's whole left side, as one sum or as a numerator and a denominator."""
+    if is_two_sided(claim):
+        raise Refused("an outside interval bounds a claim's left side; move every term there, as in A - B >= 0")
     parts, size = _parts(state, claim), state.populations[claim.population].size
     if len(parts) != 1 or parts[0].square is not None or not size:
         raise Refused("an outside interval can bound a linear claim or one ratio; make a claim of each part")
@@ -161,6 +164,8 @@ def check_design(state: State, design: Audit, frame: Array) -> None:
         raise Refused(f"--looks takes up to {MAX_LOOKS} sample sizes, each at least 1")
     if design.method == EXTERNAL and (len(design.statistics) > 2 or not frame.all() or design.commitment):
         raise Refused("an external audit bounds the whole claim and draws nothing; leave out --where and the seed")
+    if design.method == EXTERNAL and any(denominator.low < 0 for denominator in design.statistics[1:]):
+        raise Refused("an outside interval cannot bound a ratio whose denominator may be negative; audit each sum")
     if design.predictor is not None:
         if design.method != BETTING or not is_count:
             raise Refused(

@@ -1,6 +1,8 @@
 """Origins: the connected components of "shares a parent", found for all the cases of a batch at once."""
 
-from collections.abc import Mapping
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
@@ -174,18 +176,29 @@ def _lay_out(policy: Policy, shape: _Shape, counting: Counting) -> Layout:
     )
 
 
+def parent_keys(names: Sequence[str]) -> list[str]:
+    """Names that differ only as `Cam-17` does from `cam_17.0` are one parent. A needless link only lowers a budget."""
+    text = unicodedata.normalize("NFC", "\0".join([*names, ""]).casefold())
+    if text.count("\0") != len(names):
+        raise Refused("the name of a source or a parent holds a NUL")
+    text = re.sub(r"\.0+\0", "\0", text).replace("_", "-").replace(" ", "-")
+    return re.sub(r"-(?:(?<![0-9]-)|(?![0-9]))", "", text).split("\0")[:-1]
+
+
 def _links(
     policy: Policy, shape: _Shape, names: list[str], sources: Array, member_of: Array
 ) -> tuple[Array, Array, Array]:
     """Pairs of a member and a parent, in two columns; then the members that have no parent but themselves."""
-    index = {name: code for code, name in enumerate(shape.parent_names)}
-    own = policy.gate.independent is not None
+    own, index = policy.gate.independent is not None, dict[str, int]()
     standing = [(*policy.parents.get(name, ()), *(name,) * own) for name in names]
-    flat = np.array([index.setdefault(parent, len(index)) for each in standing for parent in each], dtype=np.int64)
+    flat, given = (
+        np.array([index.setdefault(key, len(index)) for key in parent_keys(each)], dtype=np.int64)
+        for each in ([parent for each in standing for parent in each], shape.parent_names)
+    )
     lengths = np.array([len(each) for each in standing])
     counts, linked = lengths[sources], member_of[shape.link_opinions]
     members = np.append(np.repeat(np.arange(len(sources)), counts), linked)
-    parents = np.append(flat[spans((np.cumsum(lengths) - lengths)[sources], counts)], shape.link_parents)
+    parents = np.append(flat[spans((np.cumsum(lengths) - lengths)[sources], counts)], given[shape.link_parents])
     return members, parents, (counts == own) & ~_marked(linked, len(sources))
 
 

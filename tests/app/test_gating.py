@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -212,14 +213,59 @@ def test_correcting_the_past_also_holds_for_the_future(book, run, tmp_path):
     assert (tmp_path / "recall.csv").read_text().splitlines()[1].split(",")[2:6] == ["g", "before", "admit", "confirm"]
 
 
-def test_a_misspelt_parent_is_refused_since_it_would_count_one_origin_twice(book):
+def test_assigning_a_parent_with_its_letters_swapped_is_refused(book):
     book.declare({"gates": {"h": GATE | {"sources": {"a": {"parents": "cam-wrist"}, "b": {"parents": "cam-12"}}}}})
-    for slip in ("cam_wrist", "Cam-Wrist", "cam-wirst"):
-        with pytest.raises(upheld.Refused, match="'cam-wrist' would count apart"):
-            book.assign("h", "b", parents=slip, reason="shared", dry_run=True)
-    with pytest.raises(upheld.Refused, match="gates.k: parents 'Scene' and 'scene'"):
-        book.declare({"gates": {"k": GATE | {"sources": {"a": {"parents": "scene"}, "b": {"parents": "Scene"}}}}})
-    assert book.assign("h", "a", parents="cam-21,cam-1-2,cam-12", reason="rewired").position == book.position
+    with pytest.raises(upheld.Refused, match="Did you mean 'cam-wrist'"):
+        book.assign("h", "b", parents="cam-wirst", reason="shared", dry_run=True)
+    book.assign("h", "b", parents="Cam_Wrist,cam-21", reason="shared")
+    assert book.gate("h", agreed("c"))[0].origins == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "origins"),
+    [
+        *((cell, "lidar", 1) for cell in ("['cam', 'lidar']", '["cam","lidar"]', "{cam,lidar}", "['cam' 'lidar']")),
+        ("cam|lidar", "LiDAR", 1),
+        ("[1 17]", "17.0", 1),
+        ("['frame 17']", "Frame_17", 1),
+        ("f1-12", "f11-2", 2),
+        ("cam-a", "cam-b", 2),
+        ("it's (mine), NA", "NA, other", 2),
+    ],
+)
+def test_a_shared_parent_links_however_it_was_saved(book, first, second, origins):
+    book.declare({"gates": {"open": {"actions": ["go", "stop"], "threshold": 0.5}}})
+    table = {"case": ["c", "c"], "source": ["a", "b"], "vote": ["go", "go"], "parents": [first, second]}
+    assert len(book.gate("open", table)[0].origins) == origins and book.verify().ok
+
+
+@pytest.mark.parametrize("parents", ["[]", "NA", float("nan"), None, np.array([]), [None]])
+def test_a_blank_is_no_parent(book, parents):
+    book.declare({"gates": {"open": {"actions": ["go", "stop"], "threshold": 0.5}}})
+    with pytest.raises(upheld.Refused, match="never assumed independent"):
+        book.gate("open", agreed("c", parents=parents))
+
+
+def test_parents_of_a_whole_case_and_in_arrays_link_its_sources(book):
+    cases = [agreed("c") | {"parents": ["frame-17"]}, agreed("d", parents=np.array(["x", "y"]))]
+    assert [each.origins for each in book.gate("g", cases)] == [[["a", "b"]]] * 2
+
+
+def test_a_column_for_an_unknown_action_makes_its_opinions_malformed(book):
+    table = {"case": [*"ccdd"], "source": [*"abab"], "evidence.go": [1.5] * 4, "evidence.stp": [2, None, None, None]}
+    assert [each.response for each in book.gate("g", table)] == ["fallback", "admit"]
+    assert "evidence.stp" in book.explain(gate="g", case="c").malformed[0]
+
+
+def test_revoking_the_premise_of_a_required_monitor_shows_in_the_impact(book):
+    live = {"null": "rate <= 0.05", "prior": {"0.5": 1}, "risk": 0.01, "premises": ["labels"]}
+    book.declare({"monitors": {"live": live}, "gates": {"g": GATE | {"requires": ["live"]}}})
+    book.gate("g", agreed("before"))
+    book.revoke("labels", reason="copied")
+    assert book.gate("g", agreed("after"))[0].response == "hold"
+    assert [(each.case, each.was, each.now, each.blame[0].name) for each in book.impact()] == [
+        ("before", "admit", "hold", "labels")
+    ]
 
 
 def test_the_command_says_which_answers_are_old_and_can_try_cases_unrecorded(book, run, tmp_path):
