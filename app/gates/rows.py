@@ -50,7 +50,7 @@ class _Rows:
     def floats(self, name: str, default: float) -> tuple[Array, Array]:
         """The numbers, and which cells were filled."""
         values, blank = self._table.floats(self.header(name))
-        values[blank] = default
+        values[blank & ~self._table.nans(self.header(name))] = default
         return values, ~blank
 
     def forms_and_numbers(self) -> tuple[Array, Array]:
@@ -61,11 +61,10 @@ class _Rows:
         for form, prefix in ((PROBABILITIES, "p."), (PROBABILITIES, ""), (EVIDENCE, "evidence.")):
             found = [self.has(prefix + each) and prefix + each not in COLUMNS for each in actions]
             if form not in filled and (all(found) or (any(found) and prefix)):
-                filled[form] = np.zeros(size, dtype=bool)
-                for at in np.flatnonzero(found):
-                    values, given = self.floats(prefix + actions[at], 0.0)
-                    numbers[VALUES][at] += values
-                    filled[form] |= given
+                columns = {at: self.floats(prefix + actions[at], 0.0) for at in np.flatnonzero(found).tolist()}
+                filled[form] = np.any([given for _, given in columns.values()], axis=0)
+                for at, (values, _) in columns.items():
+                    np.copyto(numbers[VALUES][at], values, where=filled[form])
         votes, voted = self.levels("vote")
         if not filled and not self.has("vote"):
             lacking = next(each for each in actions if not self.has(each) or each in COLUMNS)

@@ -23,12 +23,13 @@ class Column:
     """Untrimmed cells.
 
     Where the source has types, `written` holds those cells that were text in it. A point in any other cell is a decimal
-    point, whatever the dialect. None means that all cells were text.
+    point, whatever the dialect. None means that all cells were text. `nans` marks the blanks that were a float's NaN.
     """
 
     name: str
     cells: pl.Series
     written: pl.Series | None = None
+    nans: NDArray[np.bool_] | None = None
 
     @cached_property
     def trimmed(self) -> pl.Series:

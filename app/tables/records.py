@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime, time
 from decimal import Decimal
 from typing import Any
@@ -127,7 +128,10 @@ def read_object(source: Any) -> Grid:
         return read_columns("table", source.to_dict().items())
     if pandas and isinstance(source, pandas.DataFrame):
         indexed = [key for key in source.index.names if key is not None and key not in source.columns]
-        return read_columns("table", [*((key, source.index.get_level_values(key)) for key in indexed), *source.items()])
+        grid = read_columns("table", [*((key, source.index.get_level_values(key)) for key in indexed), *source.items()])
+        return replace(
+            grid, columns=[replace(each, nans=None) for each in grid.columns]
+        )  # NaN is how pandas says blank.
     if isinstance(source, Mapping):
         return read_columns("table", source.items())
     if isinstance(source, Iterable) and not isinstance(source, bytes):
@@ -146,7 +150,7 @@ def _from_sequence(table: str, name: str, values: Any) -> list[Column]:
             fields = values.struct.unnest()
             return [column for field in fields for column in _from_sequence(table, f"{name}.{field.name}", field)]
         if values.dtype.is_float():
-            return [Column(name, spell_floats(values), _NO_TEXT)]
+            return [_from_floats(name, values)]
         if values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean, pl.Date, pl.Categorical, pl.Enum):
             return [Column(name, values.cast(pl.String), _NO_TEXT if values.dtype.is_numeric() else None)]
     items = values.tolist() if isinstance(dtype, np.dtype) and dtype.kind in "UO" else None
@@ -159,8 +163,15 @@ def _from_sequence(table: str, name: str, values: Any) -> list[Column]:
 def _from_values(name: str, values: list[Any]) -> Column:
     types = set(map(type, values)) - {type(None)}
     if types == {float}:
-        return Column(name, spell_floats(pl.Series(values, dtype=pl.Float64)), _NO_TEXT)
+        return _from_floats(name, pl.Series(values, dtype=pl.Float64))
     cells = pl.Series(values if types <= {str} else list(map(spell, values)), dtype=pl.String)
     if types <= {str}:
         return Column(name, cells)
-    return Column(name, cells, pl.Series([value for value in values if isinstance(value, str)], dtype=pl.String))
+    written = pl.Series([value for value in values if isinstance(value, str)], dtype=pl.String)
+    return Column(
+        name, cells, written, np.array([isinstance(each, float | np.floating) and each != each for each in values])
+    )
+
+
+def _from_floats(name: str, values: pl.Series) -> Column:
+    return Column(name, spell_floats(values), _NO_TEXT, values.is_nan().fill_null(False).to_numpy())

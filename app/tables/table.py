@@ -118,6 +118,11 @@ class Table:
         values = self._plain(cells, self._find(column)).cast(pl.Float64, strict=False)
         return values.to_numpy(writable=True), cells.is_null().to_numpy()
 
+    def nans(self, column: str) -> NDArray[np.bool_]:
+        """Which blanks were a float's NaN in a source that can tell the two apart."""
+        nans = self._find(column).nans
+        return np.zeros(len(self), dtype=bool) if nans is None else nans
+
     def dates(self, column: str) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
         """Microseconds since the epoch in UTC, and which cells are blank."""
         cells = self.text(column)

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import upheld
@@ -292,3 +293,11 @@ def test_a_fallback_is_explained_by_what_is_malformed(book, opinion, said):
     book.gate("g", {"case": "c", "opinions": [{"source": "a", "vote": "go"}, {"source": "b", **opinion}]})
     (fault,) = book.explain(gate="g", case="c").malformed
     assert said in fault
+
+
+@pytest.mark.parametrize("form", [dict, pl.DataFrame, lambda table: pl.DataFrame(table).to_dicts()])
+@pytest.mark.parametrize("column", ["quality", "stop"])
+def test_a_nan_in_a_long_table_is_malformed_and_a_null_is_blank(book, form, column):
+    table = {"case": [*"ccdd"], "source": [*"abab"], "go": [1.0] * 4, "stop": [0.0] * 4}
+    table[column] = [float("nan"), None, None, None]
+    assert [each.response for each in book.gate("g", form(table))] == ["fallback", "admit"]
