@@ -22,7 +22,7 @@ def holding(values: Array, bound: int) -> Array:
     return values.astype(np.int64 if bound < SAFE else object, copy=False)
 
 
-def _least_type(bound: int) -> type:
+def least_type(bound: int) -> type:
     return np.int8 if bound < 1 << 7 else np.int32 if bound < 1 << 31 else np.int64 if bound < SAFE else object
 
 
@@ -45,7 +45,8 @@ def totals_by(codes: Array, count: int, values: Array) -> Array:
     bound = size * len(values)
     sums = holding(np.zeros((count, *values.shape[1:]), dtype=np.int64), bound)
     for column in np.ndindex(values.shape[1:]):  # add.at is slow on whole rows
-        np.add.at(sums[:, *column], codes, holding(values[:, *column], bound))
+        if not column or values[:, *column].any():
+            np.add.at(sums[:, *column], codes, holding(values[:, *column], bound))
     return sums
 
 
@@ -94,7 +95,7 @@ class Exact(NamedTuple):
 
     def times(self, other: "Exact") -> "Exact":
         bound = self.bound * other.bound
-        kind = _least_type(max(bound, self.bound, other.bound))
+        kind = least_type(max(bound, self.bound, other.bound))
         product = np.multiply(self.numerators, other.numerators, dtype=kind, casting="unsafe")
         return Exact(product, self.denominator * other.denominator, bound)
 
@@ -106,7 +107,7 @@ class Exact(NamedTuple):
         """The values at these rows."""
         if len(self.numerators) == 1:
             return self._replace(numerators=np.repeat(self.numerators, len(rows)))
-        return self._replace(numerators=self.numerators[rows])
+        return self._replace(numerators=self.numerators.take(rows))
 
     def column(self, length: int) -> Array:
         """The numerators, one a row."""

@@ -23,7 +23,10 @@ class Attribute(Struct):
     exponents: Array = field(default_factory=lambda: np.zeros(0, dtype=np.int16))
 
     def numbers(self, subjects: Array | slice) -> Exact:
-        values, exponents = self.values[subjects], self.exponents[subjects]
+        values, exponents = (
+            each[subjects] if isinstance(subjects, slice) else each.take(subjects)
+            for each in (self.values, self.exponents)
+        )
         if self.type != "number" or not exponents.any():
             return Exact.of(values)
         least = min(0, int(exponents.min()))

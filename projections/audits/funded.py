@@ -50,5 +50,7 @@ class AuditView(Struct, dict=True):
         return np.unpackbits(self.bits, count=size, bitorder="little").view(bool)
 
     def covers(self, subjects: Array) -> Array:
+        if len(subjects) > len(self.bits):
+            return self.frame(self.definition.size + 1).take(subjects, mode="clip")
         covered: Array = (self.bits.take(subjects >> 3, mode="clip") >> (subjects & 7) & 1).astype(bool)
         return covered

@@ -15,7 +15,17 @@ import numpy as np
 from upheld.ledger.columns import Array, blocks, narrowest
 from upheld.ledger.syntax import channels_in
 from upheld.projections.evaluation import Rows
-from upheld.projections.exact import Exact, aligned, common_divisor, holding, magnitude, product, total, whole
+from upheld.projections.exact import (
+    Exact,
+    aligned,
+    common_divisor,
+    holding,
+    least_type,
+    magnitude,
+    product,
+    total,
+    whole,
+)
 from upheld.projections.grouping import distinct, firsts, group_rows
 from upheld.projections.regions.tally import Tally, has_clash
 from upheld.projections.regions.vertices import coefficients, list_vertices, totals
@@ -26,7 +36,11 @@ _CHUNK = 1 << 18
 def divisor_of(values: Array) -> int:
     """The greatest common divisor, which a few of the values usually settle."""
     flat = values.reshape(-1)
-    return 1 if abs(np.gcd.reduce(flat[:256], initial=0)) == 1 else abs(int(np.gcd.reduce(flat, initial=0)))
+    return (
+        1
+        if abs(np.gcd.reduce(flat[:: len(flat) // 256 | 1], initial=0)) == 1
+        else abs(int(np.gcd.reduce(flat, initial=0)))
+    )
 
 
 def grid_of(values: Exact) -> Fraction:
@@ -35,7 +49,8 @@ def grid_of(values: Exact) -> Fraction:
 
 def moves_from_first(values: Exact, firsts: Array) -> tuple[Fraction, Array]:
     """The largest unit in which each value's distance from the one at its row in `firsts` is whole, and those."""
-    moves = values.numerators - values.numerators[firsts]
+    numerators: Array = values.numerators.astype(least_type(2 * values.bound), copy=False)
+    moves = numerators - numerators.take(firsts)
     divisor = divisor_of(moves) or 1
     return Fraction(divisor, values.denominator), Exact.of(moves // divisor if divisor > 1 else moves).numerators
 
@@ -88,11 +103,14 @@ class Region:
         taken = np.cumsum([0, *(len(part.cells.subjects) for part in self._parts)])
         owners = np.concatenate([part.owners + before for part, before in zip(self._parts, taken)])
         starts, columns = firsts(owners), []
+        own_firsts = starts[owners]
         for index in range(measures):
             parts = aligned([part.totals[index] for part in self._parts])
-            column = np.concatenate([each.column(len(part.owners)) for each, part in zip(parts, self._parts)])
-            self.offsets[index] = Fraction(int(total(column[starts])), parts[0].denominator)
-            self.units[index], column = moves_from_first(Exact.of(column, parts[0].denominator), starts[owners])
+            column = np.concatenate(
+                [np.broadcast_to(each.numerators, len(part.owners)) for each, part in zip(parts, self._parts)]
+            )
+            self.offsets[index] = Fraction(int(total(column.take(starts))), parts[0].denominator)
+            self.units[index], column = moves_from_first(Exact.of(column, parts[0].denominator), own_firsts)
             columns.append(column if column.dtype == object or len(column) < 4096 else narrowest(column))
         moves = np.stack(columns).T
         kept = np.flatnonzero(moves.any(axis=1))
@@ -104,12 +122,13 @@ class Region:
         self.counts = np.concatenate([part.cells.counts for part in self._parts])[owners[kept[starts]]]
         cell = np.repeat(np.arange(len(starts)), counts)
         places = (np.arange(len(kept)) - starts[cell] + 1) * len(starts) + cell
-        for index, column in enumerate(moves.T):
-            self.values[:, :, index].T.put(places, column.take(kept))
+        for column, moved in zip(self.values.T, moves.T):
+            column.reshape(-1, copy=False)[places] = moved.take(kept)
 
     def values_at(self, cells: Array, measures: Sequence[int]) -> Array:
         """For distinct cells in order. Like `values`, it is stored with cells innermost, as they are the many."""
-        columns = self.values.T.take(measures, axis=0)
+        is_run = list(measures) == list(range(measures[0], measures[-1] + 1))
+        columns = self.values.T[measures[0] : measures[-1] + 1] if is_run else self.values.T.take(measures, axis=0)
         return (columns if len(cells) == len(self.values) else columns.take(cells, axis=2)).T
 
     @cached_property
@@ -126,7 +145,7 @@ class Region:
         prices, denominator = whole([weights[index] * self.units[index] for index in used])
         best = 0
         for block in blocks(len(self.values) if used else 0, _CHUNK):
-            best += int(total(scores(self.values[block].T.take(used, axis=0).T, prices).max(axis=1)))
+            best += int(total(scores(self.values_at(np.arange(block.start, block.stop), used), prices).max(axis=1)))
         return sum((weights[index] * self.offsets[index] for index in used), Fraction(best, denominator))
 
     def rounded(self, index: int, bound: Fraction, upper: bool) -> Fraction:

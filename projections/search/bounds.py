@@ -12,7 +12,7 @@ import numpy as np
 
 from upheld.ledger.columns import Array
 from upheld.ledger.receipts import Certificate, Multiplier
-from upheld.projections.exact import product, total, totals_by, whole
+from upheld.projections.exact import total, totals_by, whole
 from upheld.projections.grouping import components, group_rows
 from upheld.projections.regions.region import Region, scores
 from upheld.projections.search.floats import rough_scores
@@ -38,7 +38,8 @@ def clusters_of(region: Region, measures: Sequence[int], limits: Sequence[tuple[
     if not measures:
         return []
     varies, found = region.varies.T.take(measures, axis=0), []
-    overlaps = product(varies.view(np.int8), varies.view(np.int8).T)
+    bits = np.packbits(varies, axis=1)
+    overlaps = [(bits & own).any(axis=1) for own in bits]
     labels = components(len(measures), *np.nonzero(overlaps))
     for label in dict.fromkeys(labels.tolist()):
         found.append((np.flatnonzero(labels == label).tolist(), varies[labels == label].any(axis=0)))
@@ -95,10 +96,11 @@ def optimise(values: Array, gains: list[int], cluster: Cluster) -> tuple[Solutio
     """The columns of `values` are the objective's measures, then the cluster's. Also gives groups' sums and codes."""
     groups = _first_groups(values, gains, cluster)
     is_split = len(groups.sums) == len(values)
-    for _ in range(MAX_ROUNDS):
+    for rounds in range(MAX_ROUNDS):
         program, codes = groups.program(gains, cluster), groups.codes
         sums, proposal = groups.sums, propose(program) if is_large(program) else None
-        if proposal and not is_split and groups.split_roughly(_fetching(gains, proposal)):
+        # The first groups mostly do. Where they did not, exact solving waits until floats find nothing to split.
+        if rounds and proposal and groups.split_roughly(_fetching(gains, proposal)):
             continue
         solution = solve(program, proposal.basic if proposal else None)
         prices = [

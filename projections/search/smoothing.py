@@ -12,7 +12,7 @@ import numpy as np
 from upheld.ledger.columns import Array
 from upheld.projections.search.floats import clipped, direction, reduced
 
-COOLING, MOST_TEMPERATURES, MOST_STEPS = 3, 12, 6
+COOLING, MOST_TEMPERATURES, MOST_STEPS = 3, 12, 4
 LONGEST_STEP = 3
 """In temperatures, by how much one step may change a price, or what a typical vertex fetches."""
 SAMPLE = 1000
