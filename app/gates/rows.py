@@ -61,10 +61,13 @@ class _Rows:
         for form, prefix in ((PROBABILITIES, "p."), (PROBABILITIES, ""), (EVIDENCE, "evidence.")):
             found = [self.has(prefix + each) and prefix + each not in COLUMNS for each in actions]
             if form not in filled and (all(found) or (any(found) and prefix)):
-                columns = {at: self.floats(prefix + actions[at], 0.0) for at in np.flatnonzero(found).tolist()}
-                filled[form] = np.any([given for _, given in columns.values()], axis=0)
-                for at, (values, _) in columns.items():
-                    np.copyto(numbers[VALUES][at], values, where=filled[form])
+                filled[form], has_nan = np.zeros((2, size), dtype=bool)
+                for at in np.flatnonzero(found):
+                    values, given = self.floats(prefix + actions[at], 0.0)
+                    np.copyto(numbers[VALUES][at], values, where=given)
+                    filled[form] |= given
+                    has_nan |= np.isnan(values) & ~given
+                numbers[VALUES][0, filled[form] & has_nan] = np.nan
         votes, voted = self.levels("vote")
         if not filled and not self.has("vote"):
             lacking = next(each for each in actions if not self.has(each) or each in COLUMNS)

@@ -1,5 +1,6 @@
 """Appending, replaying and proving, beside the `eventsourcing` library and pymerkle, each on a SQLite file."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -147,6 +148,7 @@ def inclusion(folder: Path, size: int = 200_000) -> Ratio:
 
 
 def start_up(folder: Path) -> Ratio:
+    """Both run from bytecode, as installed packages do."""
     upheld.demo(folder / "demo", quiet=True)
     check = [
         str(Path(sys.executable).with_name("upheld")),
@@ -155,9 +157,9 @@ def start_up(folder: Path) -> Ratio:
         str(folder / "demo" / "assurance.ledger"),
     ]
     lines = check, [sys.executable, "-c", "import numpy"]
-    times = in_turn(
-        15, *(lambda line=line: seconds(lambda: subprocess.run(line, stdout=subprocess.DEVNULL)) for line in lines)
-    )
+    compiled = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    runs = [partial(subprocess.run, line, stdout=subprocess.DEVNULL, env=compiled) for line in lines]
+    times = in_turn(15, *(partial(seconds, run) for run in runs))
     return Ratio("`upheld check` on the demo, whole process", "`import numpy`", *times, 4, True)
 
 
