@@ -16,7 +16,7 @@ from upheld.ledger.errors import InputError
 from upheld.ledger.events import Context, Gate
 from upheld.projections.gates.batch import EVIDENCE, MISSING, PROBABILITIES, UNREADABLE, VOTE, Batch
 from upheld.projections.gates.context import is_set, number, spelled
-from upheld.projections.gates.limits import MAX_OPINIONS, NO_NAME, is_name
+from upheld.projections.gates.limits import MAX_NAME_CHARACTERS, MAX_OPINIONS, NO_NAME, is_name
 from upheld.projections.texts import text_key
 from upheld.tables.dialect import NOT_AVAILABLE
 
@@ -65,6 +65,12 @@ def parents_in(text: str) -> list[str]:
     if _BRACKETED.fullmatch(text):
         text, item = text[1:-1], _ITEM if "," in text else _WORD
     return [name for found in item.findall(text) if (name := "".join(found).strip()) and name not in NOT_AVAILABLE]
+
+
+def are_single_names(texts: Sequence[str]) -> bool:
+    """Whether each of these trimmed cells surely names just one parent. This is far quicker than reading them."""
+    is_plain = not re.search(r"[^\w .:/+=#@-]", "".join(texts)) and set(NOT_AVAILABLE).isdisjoint(texts)
+    return is_plain and max(map(len, texts), default=0) <= MAX_NAME_CHARACTERS
 
 
 def _parents(given: Any) -> list[str]:

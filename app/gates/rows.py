@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from upheld.gates.documents import action_named, known_key, parents_in
+from upheld.gates.documents import action_named, are_single_names, known_key, parents_in
 from upheld.ledger.columns import Array
 from upheld.ledger.errors import InputError
 from upheld.ledger.events import Context, Gate
@@ -113,6 +113,18 @@ class _Rows:
         return found
 
 
+def _parent_lists(table: Table, texts: list[str]) -> tuple[list[str], Array, Array]:
+    """The parents' names, how many each text lists and 0 for a blank, and their indices, list after list."""
+    if are_single_names(texts):
+        return texts, np.append(np.ones(len(texts), dtype=np.int64), 0), np.arange(len(texts))
+    names: dict[str, int] = {}
+    lists = [[names.setdefault(name, len(names)) for name in parents_in(text)] for text in texts]
+    if wrong := [name for name in names if not is_name(name)]:
+        raise InputError(f"{table.name}: the parent {wrong[0]!r:.60} {NO_NAME}")
+    indices = np.array([code for each in lists for code in each], dtype=np.int64)
+    return list(names), np.array([*map(len, lists), 0]), indices
+
+
 def batch_of_rows(gate: Gate, table: Table, rename: Mapping[str, str]) -> Batch:
     """Cases come in the order of their first rows, which need not be together."""
     rows = _Rows(gate, table, rename)
@@ -121,12 +133,7 @@ def batch_of_rows(gate: Gate, table: Table, rename: Mapping[str, str]) -> Batch:
     if counts.max(initial=0) > MAX_OPINIONS:
         raise InputError(f"{table.name}: case {ids[counts.argmax()]!r} has over {MAX_OPINIONS:,} rows; split it")
     (forms, numbers), (texts, given) = rows.forms_and_numbers(), rows.levels("parents")
-    parent_names: dict[str, int] = {}
-    lists = [[parent_names.setdefault(name, len(parent_names)) for name in parents_in(text)] for text in texts]
-    if wrong := [name for name in parent_names if not is_name(name)]:
-        raise InputError(f"{table.name}: the parent {wrong[0]!r:.60} {NO_NAME}")
-    lengths = np.array([*map(len, lists), 0])
-    parents = np.array([code for each in lists for code in each], dtype=np.int64)
+    parent_names, lengths, parents = _parent_lists(table, texts)
     batch = Batch(
         ids,
         counts,
@@ -134,7 +141,7 @@ def batch_of_rows(gate: Gate, table: Table, rename: Mapping[str, str]) -> Batch:
         sources,
         forms,
         numbers,
-        list(parent_names),
+        parent_names,
         np.repeat(np.arange(len(table)), lengths[given]),
         parents[spans((np.cumsum(lengths) - lengths)[given], lengths[given])],
         rows.contexts("case.", cases),

@@ -1,6 +1,7 @@
 """Recorded gate cases, beside PACT's Algorithm 1 in plain NumPy, case by case and recording nothing."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,15 @@ def from_table(folder: Path, cases: int = 200_000) -> Ratio:
     return Ratio(f"{cases:,} gate cases from a CSV, read and recorded", "per-case NumPy, from memory", *times, 10)
 
 
-def by_sources(folder: Path, cases: int = 2000) -> Ratio:
-    for sources in (1000, 100):
-        long_table(cases, sources).write_csv(folder / f"{sources}.csv")
-    times = in_turn(3, *(lambda n=n: _recorded(folder, folder / f"{n}.csv", n) for n in (1000, 100)))
-    return Ratio(f"{cases:,} gate cases of 1,000 sources", "ourselves at 100 sources", *times, 12, True)
+def by_sources(folder: Path, cases: int = 2000) -> Iterator[Ratio]:
+    """The second row has files of one size, which parts the cost of sources from the cost of a larger file."""
+    runs = []
+    for count_of_cases, sources in ((cases, 1000), (cases, 100), (10 * cases, 100)):
+        long_table(count_of_cases, sources).write_csv(file := folder / f"{count_of_cases}-{sources}.csv")
+        runs.append(partial(_recorded, folder, file, sources))
+    many, few, as_large = in_turn(5, *runs)
+    yield Ratio(f"{cases:,} gate cases of 1,000 sources", "ourselves at 100 sources", many, few, 12, True)
+    yield Ratio("The same", f"{10 * cases:,} cases of 100 sources", many, as_large, 1.2, True)
 
 
 def one_case(folder: Path) -> Ratio:
@@ -89,4 +94,4 @@ def one_case(folder: Path) -> Ratio:
 
 
 def ratios(folder: Path) -> Iterator[Ratio]:
-    yield from (from_table(folder), by_sources(folder), one_case(folder))
+    yield from (from_table(folder), *by_sources(folder), one_case(folder))
