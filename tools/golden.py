@@ -26,6 +26,7 @@ _ROWS = [
         "site": ["north", "south"][at % 2],
         "doubt": 0.4 if at % 10 == 1 else 0.02,
         "taken": f"2027-01-{at % 28 + 1:02}",
+        "lit": ["yes", "no", "TRUE"][at % 3],
         "note": None if at % 5 else "blurred",
     }
     for at, (name, label) in enumerate(LABELS.items())
@@ -56,6 +57,7 @@ PLAN: dict[str, Any] = {
         "recall": {"that": "mean(v1 == 'dog', where=label == 'dog') >= 0.5"},
         "life": {"that": "mean(x) <= 180"},
         "clipped": {"that": "mean(y)**2 / 125 <= 20", "requires": ["clipping"]},
+        "dark": {"that": "mean(label != v1, where=not lit and site >= 'north') <= 0.9"},
         "flagged": {"that": "mean(flag, where=taken >= '2027-01-10' and note is None) <= 0.5"},
     },
     "monitors": {"live": {"null": "rate <= 0.05", "prior": {"0.2": 1}, "risk": 0.001, "premises": ["vendor-a"]}},
@@ -69,7 +71,7 @@ PLAN: dict[str, Any] = {
 _CONTEXT = {"command": "hand over", "target": "cup"}
 _OPINIONS: list[list[dict[str, Any]]] = [
     [{"vote": "go"}, {"p": [0.9, 0.1], "quality": 0.9, "conflict": 0.1}, {"evidence": [1.5, 0]}],
-    [{"vote": "go"}, {"p": {"stop": 1}, "parents": ["frame-17"]}, {"missing": True}],
+    [{"vote": "go"}, {"p": {"stop": 1}, "parents": ["frame-17", "Com_mand"]}, {"missing": True}],
     [{"vote": "go"}, {"p": [0.9, 0.9]}, {"vote": "jump"}],
 ]
 
