@@ -104,6 +104,7 @@ class Monitoring(Handle):
         Without `id` and `column`, the table is a mapping from id to outcome.
         """
         from upheld.tables import read_table
+        from upheld.tables.grid import fold
 
         id_columns = list(names(id))
         if isinstance(table, Mapping) and not id_columns and column is None:
@@ -111,7 +112,9 @@ class Monitoring(Handle):
         if not id_columns or column is None:
             raise InputError("name the table's ids with --id and its outcomes with --column, so each row counts once")
         given = read_table(table, dialect_of(options), [*id_columns, column])
-        ids, values = given.ids(id_columns), np.full(len(given), -1, dtype=np.int8)
+        # A row is the same row whatever the order of its id's columns, and if a blank turned whole numbers to floats.
+        ids = given.ids(sorted(id_columns, key=fold)).str.replace_all(r"(\d)\.0(\||$)", "$1$2")
+        values = np.full(len(given), -1, dtype=np.int8)
         rows, outcomes, _ = column_values(_OUTCOME, given, column, map or {})
         values[rows] = outcomes
         rows = _first_rows(given, column, ids, values)

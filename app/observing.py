@@ -1,7 +1,7 @@
 """Recording observations."""
 
 from collections.abc import Mapping, Sized
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from msgspec import Struct
@@ -17,9 +17,6 @@ from upheld.replay.history import Command
 from upheld.replay.wording import Readable, counted
 from upheld.subjects import DEFAULT_ID, file_of, read_with_ids, subjects_named, subjects_of
 from upheld.values import cell_of, column_values, each_once, plain_values
-
-if TYPE_CHECKING:
-    pass
 
 _FEW = 2000
 
@@ -116,8 +113,9 @@ class Observing(Handle):
             read = read_with_ids(state, definition.population, table, id, options, column or channel)
             if column is None and not read.has(channel) and not options.get("header", True) and len(read.columns) == 1:
                 column = read.columns[0]
-            subjects = subjects_of(self._history, state, definition.population, read, names(id), by_row=True)
-            rows, values, rounded = column_values(definition, read, str(column or channel), map or {})
+            column = str(column or channel)
+            subjects = subjects_of(self._history, state, definition.population, read, names(id), [column])
+            rows, values, rounded = column_values(definition, read, column, map or {})
             subjects, values = each_once(read, rows, subjects[rows], values)
             added, clashing = _add_observations(command, channel, support, subjects, values, file_of(read))
             return Observed(state.position, added, len(rows) - added, len(read) - len(rows), rounded, clashing)

@@ -81,15 +81,17 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
                 oracle, channel = reader.from_table(answers) if oracle is None else reader.from_program(oracle), None
         audit: str | None = None
         stopped: Reason | None = None
+        spent = set[str]()  # Audits with nothing left to ask, though the claim may still want their subjects.
         for _ in count() if is_function else progress(count(), None, "labelling", "batches"):
             with self._reading() as state:
                 receipt = decide(state, claim, cost)
                 if receipt.verdict != "OPEN" or {"conflict", "unqualified"} & set(receipt.reasons) or not left:
                     break
                 if audit is None:
-                    audit, stopped = _next_audit(state, claim, passed, risk)
+                    audit, stopped = _next_audit(state, claim, passed, spent, risk)
                     if stopped:
                         break
+            is_new = audit is None
             if audit is None:
                 audit = self.audit(
                     claim,
@@ -104,7 +106,11 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
                 name, seed, strategy = None, None, "complement" if strategy == "guided" else strategy
             with self._command() as command:
                 drawn, subjects = self._draw(command, audit, min(left, batch or _batch(command.state, audit)), passed)
+            if not drawn and is_new:
+                stopped = "no-access"
+                break
             if not drawn:
+                spent.add(audit)
                 audit = None
                 continue
             cost.labels += self._ask(oracle, list(drawn), [channel] if channel else read, premises)
@@ -136,7 +142,7 @@ class Resolving(Auditing, Checking, Observing, Withdrawing):
 
         def subjects_in(table: "Table") -> Array:
             with self._reading() as now:
-                return subjects_of(self._history, now, stated.population, table, names(id), by_row=True, others=True)
+                return subjects_of(self._history, now, stated.population, table, names(id), [*columns.values()], True)
 
         def named(ids: list[str]) -> Array:
             with self._reading() as now:
@@ -190,7 +196,9 @@ def _require_resolvable(state: State, claim: str, premises: tuple[str, ...], cha
             raise Refused(f"channel {channel!r} tells nothing about {claim!r}; give --channel one of {listed(linked)}")
 
 
-def _next_audit(state: State, claim: str, passed: set[int], risk: Rational | None) -> tuple[str | None, Reason | None]:
+def _next_audit(
+    state: State, claim: str, passed: set[int], spent: set[str], risk: Rational | None
+) -> tuple[str | None, Reason | None]:
     """An audit to go on with, or why no new one should be funded."""
     stated = claim_in_use(state, claim)
     scope = scope_of_claim(state, stated)
@@ -200,7 +208,7 @@ def _next_audit(state: State, claim: str, passed: set[int], risk: Rational | Non
     wanted[list(passed)] = False
     if not wanted.any():
         return None, "no-access"
-    if audit := audit_under_way(state, stated, wanted):
+    if audit := audit_under_way(state, stated, wanted, spent):
         return audit.definition.name, None
     if (awaited := latest_audit(state, stated)) and awaited.definition.commitment and awaited.seed is None:
         name = awaited.definition.name

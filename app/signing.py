@@ -81,11 +81,9 @@ class Signing(Handle):
     def export(self, output: Location, *, without_ids: bool = False, force: bool = False) -> Copied:
         """Write the history and a signed checkpoint to one file, for `upheld.verify` and `upheld.open`."""
         self._require_real()
-        log, store, path = self._history.log, self._history.store, Path(output)
+        log, path = self._history.log, Path(output)
         with self._reading() as state:
             size, key = state.position, current_key(state)
-        if store and path.absolute().parent.resolve() == store.path.resolve():
-            raise InputError(f"{path} is inside the ledger's folder; write the bundle elsewhere")
         held = log.checkpoint if isinstance(log, Bundle) and size == log.size() else None
         secret = b"" if held else load_secret(key)
         with new_file(path, force) as file:

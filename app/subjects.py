@@ -12,6 +12,7 @@ from upheld.ledger.events import File
 from upheld.projections.state import State
 from upheld.replay.history import History
 from upheld.replay.ids import IdTable, id_table
+from upheld.replay.wording import listed
 
 if TYPE_CHECKING:
     from upheld.tables import Table
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULT_ID = "id"
 _HINTED = 50
+_TELLING_ROWS = 20
+"""With fewer, any column may differ on every row."""
 
 
 def file_of(table: "Table | Documents") -> File | None:
@@ -47,31 +50,46 @@ def read_with_ids(
     return read_table(source, dialect_of(options), [*ids, *map(str, wanted)])
 
 
+def subjects_listed(history: History, state: State, population: str, table: "Table", columns: Sequence[str]) -> Array:
+    """The subjects of a table, or of a bare list of ids, whose first line is then no header."""
+    subjects = subjects_of(history, state, population, table, columns)
+    own = state.populations[population].id_columns or (DEFAULT_ID,)
+    if table.has_header_row and len(table.columns) == 1 and not columns and not all(map(table.has, own)):
+        first = ids_of(history, state, population).find(table.columns)
+        if first[0] >= 0 and table.columns == ["0"]:  # That is also how pandas heads a column without a name.
+            raise InputError(f"{table.name}: its first line, 0, may be a header or an id; give --id 0 or --no-header")
+        subjects = np.append(first[first >= 0], subjects)
+    if not len(subjects):
+        raise InputError(f"{table.name} lists no subjects; check the file")
+    return subjects
+
+
 def subjects_of(
     history: History,
     state: State,
     population: str,
     table: "Table",
     columns: Sequence[str],
-    by_row: bool,
+    values: Sequence[str] = (),
     others: bool = False,
 ) -> Array:
-    """Each row's subject. With no id columns named, the population's own serve, else if `by_row` the row's place.
+    """Each row's subject. With no id columns named, the population's own serve, else the row's place.
 
-    With `others`, the table may also hold ids that are no subjects, and those get -1.
+    Only a table with columns of `values` is matched by place. With `others`, ids that are no subjects get -1.
     """
-    size, own = state.populations[population].size, state.populations[population].id_columns
+    own = state.populations[population].id_columns
+    spare = table.besides([*values, *state.channels]) if own and len(table) > 1 else []
     if not columns and own and all(map(table.has, own)):
         columns = own
     elif not columns and table.has(DEFAULT_ID) and (own or table.text(DEFAULT_ID).str.starts_with("row-").any()):
         columns = [DEFAULT_ID]
-    elif not columns and by_row:
-        if len(table) != size:
-            raise InputError(
-                f"{table.name} has {len(table):,} rows for {size:,} subjects; name its id column with --id"
-            )
-        _require_no_ids(ids_of(history, state, population), table, own)
-        return np.arange(size)
+        for column in spare:
+            cells = table.text(column).fill_null("")
+            if cells.is_unique().all() and not cells.equals(table.text(DEFAULT_ID)):
+                if ids_of(history, state, population).find(cells).min() >= 0:
+                    raise _other_ids(table, column)
+    elif not columns and values:
+        return _by_row(history, state, population, table, spare)
     ids = table.ids(columns or (table.columns if len(table.columns) == 1 else own or [DEFAULT_ID]))
     subjects = ids_of(history, state, population).find(ids)
     if len(unknown := np.flatnonzero(subjects < 0)):
@@ -84,14 +102,29 @@ def subjects_of(
     return subjects
 
 
-def _require_no_ids(known: IdTable, table: "Table", own: Sequence[str]) -> None:
-    """Matching by row would misread a table whose ids, under another header, are in another order."""
-    for column in table.columns if own and len(table) > 1 else ():
+def _by_row(history: History, state: State, population: str, table: "Table", spare: Sequence[str]) -> Array:
+    """Refused where the rows may be in another order than the subjects, which would give each another's value."""
+    view, fix = state.populations[population], "name its id column with --id"
+    if len(table) != view.size:
+        raise InputError(f"{table.name} has {len(table):,} rows for {view.size:,} subjects; {fix}")
+    if part := [name for name in view.id_columns if table.has(name)]:
+        raise InputError(f"{table.name} has {listed(part)}, but an id is {' and '.join(view.id_columns)}; add the rest")
+    if view.id_columns and view.id_events and history.command_end(view.id_events[-1]) >= view.id_events[0]:
+        raise InputError(f"{table.name}: {population!r} came from several files, so rows have no sure order; {fix}")
+    for column in spare:
         cells = table.text(column).fill_null("")
-        if known.find([cells[0], cells[-1]]).min() >= 0:
-            subjects = known.find(cells)
-            if np.array_equal(np.sort(subjects), np.arange(len(cells))) and (np.diff(subjects) < 0).any():
-                raise InputError(f"{table.name}: column {column!r} holds ids; name the id column with --id")
+        subjects = ids_of(history, state, population).find(cells) if cells.is_unique().all() else None
+        if subjects is None or np.array_equal(subjects, np.arange(view.size)):
+            continue
+        whole = cells.cast(int, strict=False)
+        is_naming = not whole.is_sorted() if not whole.has_nulls() else table.kind(column) == "text"
+        if subjects.min() >= 0 or (is_naming and len(table) >= _TELLING_ROWS):
+            raise _other_ids(table, column)
+    return np.arange(view.size)
+
+
+def _other_ids(table: "Table", column: str) -> InputError:
+    return InputError(f"{table.name}: column {column!r} may hold ids; name the id column with --id, or take it out")
 
 
 def _with_zeros(known: IdTable, strays: Sequence[str]) -> str | None:

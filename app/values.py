@@ -52,10 +52,11 @@ def column_values(channel: Channel, table: "Table", column: str, given: Mapping[
     if channel.type == "number":
         return _numbers(channel, table, column, translate)
     labels, codes = table.levels(column)
-    meant = {text_key(text.strip(), False): target for text, target in translate.items()}
-    levels = np.array(
-        [*levels_of(channel, (translate.get(each, meant.get(text_key(each, False), each)) for each in labels)), 0]
-    )
+    texts = labels
+    if translate:
+        meant = dict(zip(_keys(channel, list(translate)), translate.values()))
+        texts = [translate.get(each, meant.get(key, each)) for each, key in zip(labels, _keys(channel, labels))]
+    levels = np.array([*levels_of(channel, texts), 0])
     if (levels < 0).any():
         row = int((levels[codes] < 0).argmax())
         others = [f"{labels[code][:60]!r}" for code in np.flatnonzero(levels < 0) if code != codes[row]]
@@ -66,6 +67,12 @@ def column_values(channel: Channel, table: "Table", column: str, given: Mapping[
         )
     rows = np.flatnonzero(codes >= 0)
     return Values(rows, levels[codes[rows]], 0)
+
+
+def _keys(channel: Channel, texts: list[str]) -> list[object]:
+    """Equal for the texts that name one level, or else one thing."""
+    texts = [text.strip() for text in texts]
+    return [(level,) if level >= 0 else text_key(text, False) for text, level in zip(texts, levels_of(channel, texts))]
 
 
 def _numbers(channel: Channel, table: "Table", column: str, translate: Mapping[str, str]) -> Values:

@@ -11,7 +11,7 @@ from upheld.ledger.columns import Array, blocks, pack
 from upheld.ledger.errors import InputError, Refused
 from upheld.projections.grouping import distinct
 from upheld.projections.state import State, lookup
-from upheld.subjects import read_with_ids, subjects_named, subjects_of
+from upheld.subjects import read_with_ids, subjects_listed, subjects_named
 
 if TYPE_CHECKING:
     from upheld.replay.comparison import Change
@@ -110,4 +110,4 @@ class Withdrawing(Handle):
         if table is None:
             return distinct(subjects_named(self._history, state, definition.population, ids))
         read = read_with_ids(state, definition.population, table, id, options)
-        return distinct(subjects_of(self._history, state, definition.population, read, names(id), by_row=False))
+        return distinct(subjects_listed(self._history, state, definition.population, read, names(id)))

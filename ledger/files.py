@@ -21,6 +21,8 @@ def sync_path(path: Path) -> None:
 def require_free(path: Path, force: bool) -> None:
     if os.path.exists(path) and not path.is_file():
         raise InputError(f"{path} is a {'folder' if path.is_dir() else 'device or pipe'}; name a file")
+    if os.path.exists(path.parent / "data.mdb"):
+        raise InputError(f"{path} is inside a ledger's folder; write it elsewhere")
     if os.path.exists(path) and not force:
         raise InputError(f"{path} exists; choose another name, or pass --force to replace it")
 

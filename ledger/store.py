@@ -96,11 +96,12 @@ class _Files:
 class _Environment:
     """One per process and data file, as LMDB demands. No transaction outlives `lock`, so the map can always grow."""
 
+    files: _Files | None = None
+
     def __init__(self, path: Path) -> None:
         self.is_backup = (path / "backup").exists()
         self.writable = not self.is_backup and all(os.access(name, os.W_OK) for name in (path, path / "data.mdb"))
         self.lock, self.writer_lock = threading.RLock(), threading.RLock()
-        self.files: _Files | None = None
         self.stores: WeakSet[Store] = WeakSet()
 
     def connect(self, path: Path) -> _Files:
@@ -114,7 +115,9 @@ class _Environment:
             if files:
                 files.close()
 
-    __del__ = disconnect
+    def __del__(self) -> None:
+        if self.files:
+            self.disconnect()
 
 
 _open: WeakValueDictionary[tuple[int, int], _Environment] = WeakValueDictionary()

@@ -334,7 +334,8 @@ def microseconds(time: datetime) -> int:
 def time_span(text: str) -> tuple[int, int]:
     """The first and last microsecond of an ISO week, date or time."""
     try:
-        first = microseconds(datetime.fromisoformat(text))
+        # Python takes any character before the time, so it would read the zone of 2027-01-15-05:00 as five o'clock.
+        first = microseconds(datetime.fromisoformat("" if re.fullmatch(r"[\d-]+[+-]\d\d:\d\d", text) else text))
     except (ValueError, OverflowError):
         raise Refused(f"{text!r} is no date; write it as 2027-01-15 or 2027-01-15T12:00:00Z") from None
     days = 7 if re.fullmatch(r"\d{4}-?W\d\d", text) else 1

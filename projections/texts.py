@@ -11,8 +11,10 @@ from upheld.ledger.columns import Array
 from upheld.projections.channels import canonical, numeral
 
 FLAGS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0}
-_NOT_ALPHABETICAL = re.compile(r"(99?|a+)\W(99?|a+)\W99.*|(99?|a+)\W9999|[-−]9.*")
-"""The forms of dates that end in their year, and of negative numbers."""
+_ALPHABETICAL = re.compile(
+    r"[^9−-]*(9+[^9]*)?|[^9]*[^\W9]-9+[^9]*|[^9−-]*9{4}(?!.*[ap]\.?m).*|99(:99)+(\.9+)?|\w?9(\.9)+"
+)
+"""The forms whose most telling digits come first: one number, a year and what follows, a time of day, a version."""
 
 
 class Texts(NamedTuple):
@@ -56,11 +58,11 @@ def out_of_order(left: Texts, right: Texts) -> Array:
     """Where the alphabet may not give the order that is meant: it puts '10' before '9', and 'high' before 'low'."""
 
     def form(value: str | Fraction) -> str:
-        return re.sub(r"[^\W\d]", "a", re.sub(r"\d", "9", str(value)))
+        return re.sub(r"^[^\W\d](?![^\W\d])", "a", re.sub(r"\d", "9", str(value).casefold()))
 
     forms = [list(map(form, side.values)) for side in (left, right)]
     first, second = _ranked(forms, (left, right))
-    is_unsafe = np.array([*(bool(_NOT_ALPHABETICAL.fullmatch(each)) for each in forms[0]), False])
+    is_unsafe = np.array([*(not _ALPHABETICAL.fullmatch(each) for each in forms[0]), False])
     return np.asarray((first != second) | is_unsafe[left.codes])
 
 
@@ -77,7 +79,7 @@ def spelled_otherwise(left: Texts, right: Texts, cased: bool) -> Array:
             return key
         if key.casefold() in FLAGS:
             return Fraction(FLAGS[key.casefold()])
-        number = None if is_meant else numeral(re.sub(r"^0+(?=\d)", "", key))
+        number = None if is_meant else numeral(re.sub(r"^0+(?=\d)", "", key.replace(",", ".")))
         return key if number is None else number
 
     meanings = [list(map(meaning, each)) for each in keys]

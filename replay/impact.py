@@ -1,4 +1,4 @@
-"""Which recorded verdicts still stand. Each is decided again on its own past, less what has been withdrawn since."""
+"""Which recorded verdicts still stand. Each is decided again on its own past, with the edits made since."""
 
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 from upheld.ledger.chain import event_at
 from upheld.ledger.columns import Array, pack, unpack
 from upheld.ledger.errors import Refused
-from upheld.ledger.events import Retract, Revoke
+from upheld.ledger.events import Restore, Retract, Revoke
 from upheld.ledger.receipts import Receipt, Verdict
 from upheld.projections.grouping import distinct
 from upheld.projections.regions.judge import scope_of_claim
@@ -20,7 +20,7 @@ from upheld.replay.progress import progress
 from upheld.replay.withdrawals import edited, needed, outcome_of
 
 MOST_BLAMED = 4
-_REASON = "withdrawn later"
+_REASON = "edited later"
 
 
 class Fallen(NamedTuple):
@@ -47,13 +47,14 @@ class _Retracted(NamedTuple):
 
 
 def fallen_verdicts(history: History, today: State, only: int | None = None) -> list[Fallen]:
-    """The recorded ADMITs and REFUTEs that today's withdrawals undo; with `only`, just that event's."""
-    if not today.revoked and not today.retractions:
+    """The recorded ADMITs and REFUTEs that later edits undo; with `only`, just that event's."""
+    if not today.revised and not today.retractions:
         return []
     marks = landmarks(history, today.position)
     retracted = _retracted(history, [each.position for each in marks if each.kind == "retract"])
-    last_retraction = max((int(each.positions[-1]) for each in retracted), default=0)
-    last = max([last_retraction, *(edit.position for edit in today.revoked.values())])
+    restored = _restored(history, today, [each.position for each in marks if each.kind == "restore"])
+    last_edit = max([0, *restored.values(), *(int(each.positions[-1]) for each in retracted)])
+    last = max([last_edit, *(edit.position for edit in today.revoked.values())])
     decisions = [
         at for each in marks if each.kind == "decision" and (at := each.position) < last and only in (None, at)
     ]
@@ -63,15 +64,21 @@ def fallen_verdicts(history: History, today: State, only: int | None = None) -> 
         receipt = event_at(history.log, position).body()
         assert isinstance(receipt, Receipt)
         is_revoked = not today.revoked.keys().isdisjoint((*receipt.premises, *receipt.audits))
-        if receipt.verdict == "OPEN" or not (is_revoked or position < last_retraction):
+        if receipt.verdict == "OPEN" or not (is_revoked or position < last_edit):
             continue
         past, claim = walk.to(position), receipt.claim
         version = receipt.revision, past.evidence_position
         if claim not in latest or latest[claim][0] != version:
-            latest[claim] = version, *_decide_again(past, today, receipt, retracted, is_revoked)
+            latest[claim] = version, *_decide_again(past, today, receipt, retracted, restored, is_revoked)
         if latest[claim][1] != receipt.verdict:
             fallen.append(Fallen(position, claim, receipt.verdict, *latest[claim][1:]))
     return fallen
+
+
+def _restored(history: History, today: State, positions: list[int]) -> dict[str, int]:
+    """Where each name that is in force again was last restored."""
+    bodies = ((event_at(history.log, position).body(), position) for position in positions)
+    return {body.name: at for body, at in bodies if isinstance(body, Restore) and body.name not in today.revoked}
 
 
 def _retracted(history: History, positions: list[int]) -> list[_Retracted]:
@@ -106,10 +113,11 @@ def _later(past: State, claim: str, retracted: list[_Retracted]) -> Iterator[_Re
 
 
 def _decide_again(
-    past: State, today: State, receipt: Receipt, retracted: list[_Retracted], is_revoked: bool
+    past: State, today: State, receipt: Receipt, retracted: list[_Retracted], restored: dict[str, int], is_revoked: bool
 ) -> tuple[Verdict, tuple[int, ...]]:
     later = list(_later(past, receipt.claim, retracted))
-    if not later and not is_revoked:
+    returned = {at: name for name, at in restored.items() if name in past.revoked}
+    if not later and not is_revoked and not returned:
         return receipt.verdict, ()
     # Every revocation counts here, since evidence that the receipt had no need of could otherwise step in.
     revoked = {
@@ -120,7 +128,8 @@ def _decide_again(
 
     @cache
     def verdict_after(positions: Collection[int]) -> Verdict:
-        edits: list[Revoke | Retract] = [Revoke(revoked[at], _REASON) for at in positions if at in revoked]
+        edits: list[Revoke | Restore | Retract] = [Revoke(revoked[at], _REASON) for at in positions if at in revoked]
+        edits += [Restore(returned[at], _REASON) for at in positions if at in returned]
         for each in later:
             if len(subjects := distinct(each.subjects[np.isin(each.positions, list(positions))])):
                 edits.append(Retract(each.channel, pack(subjects), each.premise, each.keep_audits, _REASON))
@@ -131,4 +140,6 @@ def _decide_again(
         return bool(positions) and verdict_after(tuple(positions)) != receipt.verdict
 
     edits = sorted({*revoked, *(at for each in later for at in distinct(each.positions).tolist())})
+    if not undo(edits):  # What is restored may contradict a verdict, but cannot stand in for what it rested on.
+        edits = sorted({*edits, *returned})
     return verdict_after(tuple(edits)), tuple(needed(edits, undo, MOST_BLAMED)) if undo(edits) else ()

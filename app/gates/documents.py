@@ -24,6 +24,7 @@ CASE_KEYS = ("case", "opinions", "context", "parents")
 OPINION_KEYS = ("source", "p", "vote", "evidence", "quality", "conflict", "parents", "missing", "context")
 _BRACKETED = re.compile(r"[\[({][^\[({]*[\])}]")
 _ITEM, _WORD = (re.compile(rf"""\s*(?:'([^']*)'|"([^"]*)"|([^,;|{gap}]+))""") for gap in ("", r"\s"))
+_SPACED = re.compile(r"""(?:[\s\d.+-]|'[^']*'|"[^"]*"|None|nan)*""")
 _FORMS = {"p": PROBABILITIES, "vote": VOTE, "evidence": EVIDENCE}
 
 
@@ -63,7 +64,7 @@ def parents_in(text: str) -> list[str]:
     """The names in a cell, which may be a list as Python, numpy, JSON or SQL prints one."""
     text, item = text.strip(), _ITEM
     if _BRACKETED.fullmatch(text):
-        text, item = text[1:-1], _ITEM if "," in text else _WORD
+        text, item = text[1:-1], _WORD if _SPACED.fullmatch(text[1:-1]) else _ITEM
     return [name for found in item.findall(text) if (name := "".join(found).strip()) and name not in NOT_AVAILABLE]
 
 

@@ -45,7 +45,9 @@ class _Rows:
         return self._table.has(self.header(name))
 
     def levels(self, name: str) -> tuple[list[str], Array]:
-        return self._table.levels(self.header(name)) if self.has(name) else ([], np.full(len(self._table), -1))
+        if not self.has(name):
+            return [], np.full(len(self._table), -1)
+        return self._table.levels(self.header(name), verbatim=name == "parents")
 
     def floats(self, name: str, default: float) -> tuple[Array, Array]:
         """The numbers, and which cells were filled."""
@@ -82,8 +84,10 @@ class _Rows:
         forms[filled[VOTE] & (chosen < 0)] = UNREADABLE
         for name in self.names:
             prefix, dot, action = name.partition(".")
-            if dot and prefix.lower() in ("p", "evidence") and not any(fold(action) == fold(each) for each in actions):
-                forms[self.floats(name, 0.0)[1]] = UNREADABLE  # It speaks for an unknown action.
+            is_form = dot and prefix.lower() in ("p", "evidence") and any(self.has(f"{prefix}.{a}") for a in actions)
+            if is_form and not any(fold(action) == fold(each) for each in actions):
+                values, given = self.floats(name, 0.0)
+                forms[given & ~np.isnan(values)] = UNREADABLE  # It speaks for an unknown action.
         flags, flagged = self.levels("missing")
         forms[np.array([*map(is_set, flags), False])[flagged]] = MISSING
         if (unread := forms >= MISSING).any():

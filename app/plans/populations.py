@@ -134,7 +134,7 @@ class PopulationTable:
 def _read(table: Table, column: str, kind: events.AttributeType) -> _Values:
     zeros = np.zeros(len(table), dtype=np.int16)
     if kind == "text":
-        labels, codes = table.levels(column)
+        labels, codes = table.levels(column, verbatim=True)
         return _Values(codes, zeros, labels, codes < 0)
     if kind == "date":
         dates, blank = table.dates(column)

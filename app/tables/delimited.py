@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, zip_longest
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def read_delimited(name: str, text: str, dialect: Dialect, wanted: Sequence[str]
     cells = _read_regular(body, layout) or _read_irregular(name, body, layout.sep, above + 1)
     if layout.sep == "," and dialect.header:
         _check_overflow(name, cells, above + 1)
-    return arrange([Column("", column) for column in cells], above + 1, dialect.header)
+    return replace(arrange([Column("", column) for column in cells], above + 1, dialect.header), separator=layout.sep)
 
 
 def _line_offset(text: str, lines: int) -> int:

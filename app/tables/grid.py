@@ -50,6 +50,7 @@ class Grid:
     columns: list[Column]
     rows: range | NDArray[np.int64]
     guarded: bool = False
+    separator: str = ""
 
 
 @lru_cache(maxsize=1024)

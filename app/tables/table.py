@@ -40,6 +40,16 @@ class Table:
         """Whether some header goes by this name."""
         return bool(self._matches(column))
 
+    def besides(self, columns: Sequence[str]) -> list[str]:
+        """The headers that go by none of these names, and are not alike."""
+        taken = set(map(fold, columns))
+        return [name for name in self.columns if fold(name) not in taken and self.columns.count(name) == 1]
+
+    @property
+    def has_header_row(self) -> bool:
+        """Whether the names came from a first row, which might as well have been data."""
+        return self._grid.guarded and self._dialect.header
+
     def place(self, row: int, column: str | None = None) -> str:
         """Where a row or cell is, for a message: "labels.csv, row 17, column label"."""
         place = f"{self.name}, row {self._grid.rows[row]}"
@@ -73,13 +83,15 @@ class Table:
             distinct, codes = _encode(self.ids([column]))
         return distinct.to_list(), codes
 
-    def levels(self, column: str) -> tuple[list[str], NDArray[np.int64]]:
-        """The distinct texts in order of first appearance, and each row's index among them, -1 for a blank."""
+    def levels(self, column: str, verbatim: bool = False) -> tuple[list[str], NDArray[np.int64]]:
+        """The distinct texts in order of first appearance, and each row's index among them, -1 for a blank.
+
+        A decimal comma becomes a point, unless they are wanted `verbatim`.
+        """
         found = self._find(column)
         distinct, codes = _encode(found.cells)
         texts = self._unguard(self._without_missing(trim(distinct), found))
-        commas = texts.str.contains(",", literal=True).fill_null(False)
-        if commas.any():
+        if not verbatim and texts.str.contains(",", literal=True).any():
             plain = self._plain(texts, found)
             decimal = texts.str.contains(r"^[+−-]?[0-9.]*,[0-9]+$") & plain.str.contains(".", literal=True)
             texts = plain.zip_with(decimal.fill_null(False), texts)
@@ -92,11 +104,10 @@ class Table:
         """Exactly the numbers that the cells spell, after `translate` has replaced whole cells."""
         found, cells = self._find(column), self.text(column)
         plain = self._plain(cells, found)
-        if translate:
-            meant = trim(cells.replace(dict(translate)))
-            changed = cells.is_in(list(translate)).fill_null(False)
-            plain = to_plain(meant, None, set(), typed=False).zip_with(changed, plain)
-            cells = meant
+        for changed, target in [(self._among(cells, found, [text]), target) for text, target in translate.items()]:
+            meant = trim(pl.Series([target]))
+            plain = plain.set(changed, to_plain(meant, None, set(), typed=False)[0])
+            cells = cells.set(changed, meant[0])
         unread = plain.is_null() & cells.is_not_null()
         if unread.any():
             self._refuse(unread & ~are_numerals(cells), cells, column, _NO_NUMBER)
@@ -191,24 +202,27 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks that the first rows of the file show."""
+        """The decimal marks that the first rows show. Semicolons hint at commas, so there a point settles nothing."""
         heads = [(each.cells if each.written is None else each.written).head(200) for each in self._grid.columns[:200]]
-        return marks_shown(trim(pl.concat(heads))) if heads else set()
+        shown = marks_shown(trim(pl.concat(heads))) if heads else set()
+        return set() if shown == {"."} and self._grid.separator == ";" else shown
 
     def _plain(self, cells: pl.Series, column: Column) -> pl.Series:
         return to_plain(cells, self._dialect.decimal, self._marks, column.typed(cells))
 
     def _without_missing(self, cells: pl.Series, column: Column) -> pl.Series:
-        if not self._dialect.missing:
-            return cells
-        missing = pl.Series([str(value).strip() for value in self._dialect.missing])
-        absent = cells.is_in(missing.to_list())
-        numbers = to_plain(missing, self._dialect.decimal, self._marks, missing.str.contains("^[^,]*$")).drop_nulls()
+        return cells.set(self._among(cells, column, self._dialect.missing), None) if self._dialect.missing else cells
+
+    def _among(self, cells: pl.Series, column: Column, values: Sequence[object]) -> pl.Series:
+        """Which cells are one of the values, as a text or as a number."""
+        texts = pl.Series([str(value).strip() for value in values])
+        found = cells.is_in(texts.to_list())
+        numbers = to_plain(texts, self._dialect.decimal, self._marks, texts.str.contains("^[^,]*$")).drop_nulls()
         if len(numbers):
             plain, exact = self._plain(cells, column), set(map(Decimal, numbers))
             near = plain.filter(plain.cast(pl.Float64).is_in(numbers.cast(pl.Float64).to_list())).unique()
-            absent |= plain.is_in([text for text in near if Decimal(text) in exact])
-        return cells.set(absent.fill_null(False), None)
+            found |= plain.is_in([text for text in near if Decimal(text) in exact])
+        return found.fill_null(False)
 
 
 _NO_NUMBER = "is not a number; correct it, or name it with --missing or --map"

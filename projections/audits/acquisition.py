@@ -59,10 +59,10 @@ def wanted_subjects(state: State, claim: Claim) -> Array:
     return wanting(state, groups, np.arange(state.populations[claim.population].size))
 
 
-def audit_under_way(state: State, claim: Claim, wanted: Array) -> AuditView | None:
+def audit_under_way(state: State, claim: Claim, wanted: Array, spent: Collection[str]) -> AuditView | None:
     """The latest audit of the claim's statistics that covers all the wanted subjects, or was aimed at some of them."""
     expressions = [aim.expression for aim in aims_of(state, claim)]
-    for audit in reversed(state.audits.values()):
+    for audit in (each for name, each in reversed(state.audits.items()) if name not in spent):
         design = audit.definition
         if audit.seed and state.is_active(audit) and [each.expression for each in design.statistics] == expressions:
             covered = audit.frame(len(wanted))[wanted]

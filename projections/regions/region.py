@@ -85,7 +85,7 @@ class _Part:
                 read |= counts
         found = {premise for relation in linked.relations for premise in relation.premises} if read.any() else set()
         for name, supports in self.supports.items():
-            found |= linked.state.channels[name].premises(distinct(supports[cells[read]]).tolist())
+            found |= linked.state.observations(name).premises(distinct(supports[cells[read]]).tolist())
         return found
 
 

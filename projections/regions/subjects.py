@@ -59,7 +59,7 @@ def seen_of(linked: Linked, subjects: Array, observed: bool = True, audit: str |
     for name in linked.channels:
         if observed:
             entries = _entries(linked, name, subjects, audit)
-            known[name] = linked.state.channels[name].active[entries.supports]
+            known[name] = linked.state.observations(name).active[entries.supports]
             values[name] = entries.values * known[name]
             clashing |= entries.supports == CLASH
         else:

@@ -229,6 +229,8 @@ def test_assigning_a_parent_with_its_letters_swapped_is_refused(book):
         ("cam|lidar", "LiDAR", 1),
         ("[1 17]", "17.0", 1),
         ("['frame 17']", "Frame_17", 1),
+        ("[scene camera]", "scene camera", 1),
+        ("1,2", "2", 1),
         ("f1-12", "f11-2", 2),
         ("cam-a", "cam-b", 2),
         ("it's (mine), NA", "NA, other", 2),
@@ -256,6 +258,8 @@ def test_a_column_for_an_unknown_action_makes_its_opinions_malformed(book):
     table = {"case": [*"ccdd"], "source": [*"abab"], "evidence.go": [1.5] * 4, "evidence.stp": [2, None, None, None]}
     assert [each.response for each in book.gate("g", table)] == ["fallback", "admit"]
     assert "evidence.stp" in book.explain(gate="g", case="c").malformed[0]
+    table = {"case": [*"ee"], "source": [*"ab"], "evidence.go": [1.5] * 2, "evidence.url": [*"xy"], "p.value": [1, 1]}
+    assert book.gate("g", table)[0].response == "admit"
 
 
 def test_revoking_the_premise_of_a_required_monitor_shows_in_the_impact(book):

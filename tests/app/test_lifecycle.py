@@ -145,3 +145,51 @@ def test_no_file_or_ledger_is_overwritten_without_force(audited):
 def test_a_decision_cannot_pass_for_true(audited):
     with upheld.open() as book, pytest.raises(upheld.UpheldError, match="verdict"):
         bool(book.check("v1-error"))
+
+
+@pytest.fixture
+def pair(book):
+    book.declare(
+        {
+            "premises": {"a": "A", "b": "B"},
+            "populations": {"all": {"file": {"id": ["s1", "s2"]}, "id": "id"}},
+            "channels": {name: {"type": "binary"} for name in "xy"},
+            "claims": {f"low-{name}": {"that": f"mean({name}) <= 0.4"} for name in "xy"},
+        }
+    )
+    return book
+
+
+def test_values_kept_in_an_unrelated_channel_are_not_cited(pair):
+    pair.draw(pair.audit("low-y").audit, 2)
+    for channel, premise in ("ya", "xb"):
+        pair.observe({"s1": 0, "s2": 0}, channel=channel, premises=premise)
+        pair.retract(channel=channel, subject="s1", keep_audits=True, reason="erased")
+    assert "b" not in pair.check("low-y").premises
+    pair.revoke("b", reason="wrong")
+    pair.check("low-x")
+    pair.check("low-y", record=True)
+    assert pair.verify().ok
+
+
+def test_resolve_passes_over_an_audit_that_kept_all_it_could_ask(pair):
+    pair.resolve("low-y", premises="a", answers={"s1": 0, "s2": 0}, limit=1)
+    pair.retract(channel="y", subjects=["s1", "s2"], keep_audits=True, reason="erased")
+    assert pair.resolve("low-y", premises="a", answers={}).verdict == "OPEN"
+    assert len(pair.status().audits) <= 2
+    assert pair.resolve("low-y", premises="a", answers={"s1": 0, "s2": 0}).verdict == "ADMIT"
+
+
+def test_a_restored_premise_that_contradicts_a_verdict_shows_in_the_impact(pair):
+    pair.observe({"s1": 1}, channel="y", premises="a")
+    pair.revoke("a", reason="doubted")
+    pair.observe({"s1": 0, "s2": 0}, channel="y", premises="b")
+    assert pair.check("low-y", record=True).verdict == "ADMIT" and not pair.impact()
+    restored = pair.restore("a", reason="right after all").position
+    assert [(each.was, each.now, each.blame[0].position) for each in pair.impact()] == [("ADMIT", "OPEN", restored)]
+
+
+@pytest.mark.parametrize("command", ["export", "report"])
+def test_nothing_is_written_over_a_ledgers_own_files(pair, tmp_path, command):
+    with pytest.raises(upheld.InputError, match="inside a ledger"):
+        getattr(pair, command)(next(tmp_path.rglob("data.mdb")), force=True)

@@ -124,3 +124,9 @@ def test_the_text_says_where_it_fired_and_what_is_revoked(book):
     text = str(book.monitor("live", rows("a", 5000, 5000)))
     assert "live FIRED at row 14: evidence 2.1835e+730, boundary 40" in text
     assert "revoked: labels" in text
+
+
+def test_a_row_counts_once_whatever_the_order_and_type_of_its_ids(book):
+    book.monitor("live", {"day": [1, 1], "shift": [1, 2], "y": [0, 1]}, id=["day", "shift"], column="y")
+    again = {"day": ["1.0", "1.0"], "shift": ["1.0", "2.0"], "y": [0, 1]}
+    assert book.monitor("live", again, id=["shift", "day"], column="y").repeated == 2

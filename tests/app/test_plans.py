@@ -179,20 +179,6 @@ def test_texts_that_look_alike_are_alike(tmp_path, saved):
         assert book.check("c").low == 2
 
 
-def test_ids_under_another_header_are_never_matched_by_row(tmp_path):
-    with upheld.create(tmp_path / "scans") as book:
-        book.declare(
-            {
-                "premises": {"p": "holds"},
-                "populations": {"all": {"file": {"image": ["a", "b"]}, "id": "image"}},
-                "channels": {"loss": {"type": "binary"}},
-            }
-        )
-        with pytest.raises(upheld.InputError, match="'picture' holds ids"):
-            book.observe({"picture": ["b", "a"], "loss": [1, 0]}, channel="loss", premises="p")
-        assert book.observe({"loss": [1, 0]}, channel="loss", premises="p").added == 2
-
-
 @pytest.mark.parametrize(
     "entry",
     [
