@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -28,6 +29,14 @@ if TYPE_CHECKING:
     from upheld.tables import Table
 
 _FEW_ROWS = 1000
+_RESPELLINGS = {
+    r"(-?\d+)\.0": "$1",
+    r"(\d{4}-\d\d-\d\d)[T ]([\d:.]+)(?:Z|\+00:?00| UTC)?": "$1 $2",
+    r"((?:[\d-]{10} )?\d\d:\d\d:\d\d)(?:\.0+|(\.\d*[1-9])0+)": "$1$2",
+    r"((?:[\d-]{10} )?\d\d:\d\d):00": "$1",
+    r"(\d{4}-\d\d-\d\d) 00:00": "$1",
+}
+"""In turn, they bring a whole number or an ISO time to its shortest spelling."""
 _OUTCOME = Channel("outcome", "", "binary", ("0", "1"), 0, 1, 0)
 
 
@@ -104,7 +113,6 @@ class Monitoring(Handle):
         Without `id` and `column`, the table is a mapping from id to outcome.
         """
         from upheld.tables import read_table
-        from upheld.tables.grid import fold
 
         id_columns = list(names(id))
         if isinstance(table, Mapping) and not id_columns and column is None:
@@ -112,9 +120,7 @@ class Monitoring(Handle):
         if not id_columns or column is None:
             raise InputError("name the table's ids with --id and its outcomes with --column, so each row counts once")
         given = read_table(table, dialect_of(options), [*id_columns, column])
-        # A row is the same row whatever the order of its id's columns, and if a blank turned whole numbers to floats.
-        ids = given.ids(sorted(id_columns, key=fold)).str.replace_all(r"(\d)\.0(\||$)", "$1$2")
-        values = np.full(len(given), -1, dtype=np.int8)
+        ids, values = _row_ids(given, id_columns), np.full(len(given), -1, dtype=np.int8)
         rows, outcomes, _ = column_values(_OUTCOME, given, column, map or {})
         values[rows] = outcomes
         rows = _first_rows(given, column, ids, values)
@@ -147,6 +153,18 @@ class Monitoring(Handle):
         with self._command() as command:
             command.add(body)
             return read_monitor(command.state, name)
+
+
+def _row_ids(table: "Table", columns: list[str]) -> "pl.Series":
+    """The same for a row in whatever order its id's columns are named, and whatever program saved them."""
+    from upheld.tables.grid import fold
+
+    parts = []
+    for part in (table.ids([column]) for column in sorted(columns, key=fold)):
+        for pattern, plain in _RESPELLINGS.items() if part.str.contains("[.:]").any() else ():
+            part = part.str.replace(f"^{pattern}$", plain)
+        parts.append(part)
+    return reduce(lambda ids, part: ids + "|" + part, parts)
 
 
 def _first_rows(table: "Table", column: str, ids: "pl.Series", values: Array) -> Array:

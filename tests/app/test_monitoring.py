@@ -130,3 +130,20 @@ def test_a_row_counts_once_whatever_the_order_and_type_of_its_ids(book):
     book.monitor("live", {"day": [1, 1], "shift": [1, 2], "y": [0, 1]}, id=["day", "shift"], column="y")
     again = {"day": ["1.0", "1.0"], "shift": ["1.0", "2.0"], "y": [0, 1]}
     assert book.monitor("live", again, id=["shift", "day"], column="y").repeated == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "again", "repeated"),
+    [
+        ("2027-01-05T10:30:00Z", "2027-01-05 10:30", 1),
+        ("2027-01-05 00:00:00.000", "2027-01-05", 1),
+        ("2027-01-05T10:30:07.250000", "2027-01-05 10:30:07.25", 1),
+        ("10:30:00", "10:30", 1),
+        ("2027-01-05 10:30:00.5", "2027-01-05 10:30", 0),
+        ("2027-01-05T10:30:00+01:00", "2027-01-05 10:30", 0),
+        ("1.2.0", "1.2", 0),
+    ],
+)
+def test_a_time_is_one_id_however_it_was_saved(book, first, again, repeated):
+    book.monitor("live", {first: 1})
+    assert book.monitor("live", {again: 1}).repeated == repeated
