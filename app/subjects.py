@@ -1,5 +1,6 @@
 """From ids, given in a list or in a table, to a population's subjects."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -52,16 +53,24 @@ def read_with_ids(
 
 def subjects_listed(history: History, state: State, population: str, table: "Table", columns: Sequence[str]) -> Array:
     """The subjects of a table, or of a bare list of ids, whose first line is then no header."""
+    is_list = len(table.columns) == 1
+    table = table.without_blanks(table.columns[0]) if is_list else table
     subjects = subjects_of(history, state, population, table, columns)
     own = state.populations[population].id_columns or (DEFAULT_ID,)
-    if table.has_header_row and len(table.columns) == 1 and not columns and not all(map(table.has, own)):
-        first = ids_of(history, state, population).find(table.columns)
-        if first[0] >= 0 and table.columns == ["0"]:  # That is also how pandas heads a column without a name.
+    if is_list and table.has_header_row and not columns and not all(map(table.has, own)):
+        first, known = table.columns[0], ids_of(history, state, population)
+        if first == "0" and known.find([first])[0] >= 0:  # That is also how pandas heads a column without a name.
             raise InputError(f"{table.name}: its first line, 0, may be a header or an id; give --id 0 or --no-header")
-        subjects = np.append(first[first >= 0], subjects)
+        is_like_others = first != "0" and _shape(first) in map(_shape, known.names(subjects[:_HINTED]))
+        if is_like_others or known.find([first])[0] >= 0:
+            subjects = np.append(subjects_named(history, state, population, [first]), subjects)
     if not len(subjects):
         raise InputError(f"{table.name} lists no subjects; check the file")
     return subjects
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"\d+", "9", name.casefold())
 
 
 def subjects_of(

@@ -173,6 +173,14 @@ class Table:
             self.name, self.digest, self._grid, replace(self._dialect, missing=(*self._dialect.missing, *values))
         )
 
+    def without_blanks(self, column: str) -> "Table":
+        """That column alone, less its blank rows."""
+        found = self._find(column)
+        filled = found.trimmed.is_not_null()
+        columns = [Column(found.name, found.cells.filter(filled), found.written)]
+        grid = replace(self._grid, columns=columns, rows=np.asarray(self._grid.rows)[filled.to_numpy()])
+        return Table(self.name, self.digest, grid, self._dialect)
+
     def _matches(self, name: str) -> list[Column]:
         exact = [column for column in self._grid.columns if column.name == name]
         return exact or [column for column in self._grid.columns if fold(column.name) == fold(name)]

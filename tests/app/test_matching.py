@@ -58,11 +58,15 @@ def test_rows_are_not_matched_by_part_of_an_id_or_by_place_after_growth(book):
         book.observe({"y": [1, 0, 0]}, channel="y", premises="p")
 
 
-@pytest.mark.parametrize(("text", "left"), [("1\n2\n", 2), ("2\n", 3), ("image\n1\n", 3), ("bad ones\n1\n2\n", 2)])
+@pytest.mark.parametrize(("text", "left"), [("1\n\n \n2\n", 2), ("2\n", 3), ("image\n1\n", 3), ("bad ones\n1\n2\n", 2)])
 def test_a_list_of_ids_needs_no_header(book, tmp_path, text, left):
     declare(book, {"image": [0, 1, 2, 3]})
     book.observe({"y": [1] * 4}, channel="y", premises="p")
-    for content, message in (("0\n1\n", "a header or an id"), ("image\n", "lists no subjects")):
+    for content, message in (
+        ("0\n1\n", "a header or an id"),
+        ("image\n", "lists no subjects"),
+        ("11\n2\n", "'11' is no subject"),
+    ):
         (tmp_path / "ids.txt").write_text(content)
         with pytest.raises(upheld.InputError, match=message):
             book.unavailable(channel="y", from_=tmp_path / "ids.txt", reason="test")
