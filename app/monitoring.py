@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
-from functools import reduce
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -159,12 +158,13 @@ def _row_ids(table: "Table", columns: list[str]) -> "pl.Series":
     """The same for a row in whatever order its id's columns are named, and whatever program saved them."""
     from upheld.tables.grid import fold
 
-    parts = []
-    for part in (table.ids([column]) for column in sorted(columns, key=fold)):
-        for pattern, plain in _RESPELLINGS.items() if part.str.contains("[.:]").any() else ():
-            part = part.str.replace(f"^{pattern}$", plain)
-        parts.append(part)
-    return reduce(lambda ids, part: ids + "|" + part, parts)
+    return table.ids(sorted(columns, key=fold), _respelled)
+
+
+def _respelled(cells: "pl.Series") -> "pl.Series":
+    for pattern, plain in _RESPELLINGS.items() if cells.str.contains("[.:]").any() else ():
+        cells = cells.str.replace(f"^{pattern}$", plain)
+    return cells
 
 
 def _first_rows(table: "Table", column: str, ids: "pl.Series", values: Array) -> Array:

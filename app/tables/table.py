@@ -1,6 +1,6 @@
 """A table that has been read: its columns as text, ids, levels, exact numbers, floats or dates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -60,9 +60,9 @@ class Table:
         found = self._find(column)
         return self._without_missing(found.trimmed, found).alias(column)
 
-    def ids(self, columns: Sequence[str]) -> pl.Series:
+    def ids(self, columns: Sequence[str], respell: Callable[[pl.Series], pl.Series] = lambda cells: cells) -> pl.Series:
         """Each row's id, from several columns joined with "|". Missing values do not apply to ids."""
-        parts = [self._unguard(self._find(column).trimmed) for column in columns]
+        parts = [respell(self._unguard(self._find(column).trimmed)) for column in columns]
         for column, part in zip(columns, parts):
             if part.has_nulls():
                 place = self.place(part.is_null().arg_true()[0], column)

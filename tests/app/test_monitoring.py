@@ -147,3 +147,8 @@ def test_a_row_counts_once_whatever_the_order_and_type_of_its_ids(book):
 def test_a_time_is_one_id_however_it_was_saved(book, first, again, repeated):
     book.monitor("live", {first: 1})
     assert book.monitor("live", {again: 1}).repeated == repeated
+
+
+def test_the_limit_on_an_id_holds_for_its_columns_together(book):
+    with pytest.raises(InputError, match="over 1,000 bytes"):
+        book.monitor("live", {"a": ["x" * 600], "b": ["y" * 600], "y": [1]}, id=["a", "b"], column="y")
