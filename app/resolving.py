@@ -191,7 +191,7 @@ def _require_resolvable(state: State, claim: str, premises: tuple[str, ...], cha
     if channel is not None:
         lookup(state.channels, channel, "channel")
         scope = scope_of_claim(state, claim_in_use(state, claim))
-        linked = [name for group in scope.groups for name in group.channels] if scope else []
+        linked = scope.channels if scope else []
         if linked and channel not in linked:
             raise Refused(f"channel {channel!r} tells nothing about {claim!r}; give --channel one of {listed(linked)}")
 

@@ -59,10 +59,11 @@ def subjects_listed(history: History, state: State, population: str, table: "Tab
     own = state.populations[population].id_columns or (DEFAULT_ID,)
     if is_list and table.has_header_row and not columns and not all(map(table.has, own)):
         first, known = table.columns[0], ids_of(history, state, population)
-        if first == "0" and known.find([first])[0] >= 0:  # That is also how pandas heads a column without a name.
+        is_subject = known.find([first])[0] >= 0
+        if first == "0" and is_subject:  # That is also how pandas heads a column without a name.
             raise InputError(f"{table.name}: its first line, 0, may be a header or an id; give --id 0 or --no-header")
         is_like_others = first != "0" and _shape(first) in map(_shape, known.names(subjects[:_HINTED]))
-        if is_like_others or known.find([first])[0] >= 0:
+        if is_subject or is_like_others:
             subjects = np.append(subjects_named(history, state, population, [first]), subjects)
     if not len(subjects):
         raise InputError(f"{table.name} lists no subjects; check the file")

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, Any, Literal, Unpack, overload
 
-import numpy as np
-
 from upheld.arguments import Names, TableOptions, names
 from upheld.handle import Handle, Written
 from upheld.ledger import events
@@ -44,11 +42,7 @@ class Withdrawing(Handle):
         def edits(state: State) -> list[events.Body]:
             listed = self._listed(state, channel, names(subjects) + names(subject), from_, id, options)
             state.require_premises(names(premise))
-            observations = state.observations(channel)
-            records = np.concatenate(
-                [observations.records(listed), *(() if keep_audits else observations.kept.values())], axis=1
-            )
-            listed = listed[np.isin(listed, records[0, observations.resting_on(premise)[records[1]]])]
+            listed = listed[state.observations(channel).retractable(listed, premise, kept=not keep_audits)]
             if not len(listed):
                 resting = f" that rests on {premise!r}" if premise else ""
                 raise Refused(

@@ -101,6 +101,11 @@ class Observations(Struct, dict=True):
         """Which supports hold the premise. All hold None."""
         return np.array([premise is None or premise in premises for premises in self.supports])
 
+    def retractable(self, subjects: Array, premise: str | None, kept: bool) -> Array:
+        """Which of these subjects have a record that rests on the premise; with `kept`, also one kept for an audit."""
+        records = np.concatenate([self.records(subjects), *(self.kept.values() if kept else ())], axis=1)
+        return np.isin(subjects, records[0, self.resting_on(premise)[records[1]]])
+
     def holds(self, subjects: Array, premises: tuple[str, ...], values: Array, size: int) -> Array:
         """Which of these very records exist, for distinct subjects in order."""
         if len(subjects) > SHORT or len(self.dense_supports) < size or not self._waiting.isdisjoint(subjects.tolist()):

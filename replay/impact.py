@@ -100,14 +100,13 @@ def _later(past: State, claim: str, retracted: list[_Retracted]) -> Iterator[_Re
         scope = scope_of_claim(past, past.claims[claim].definition) if retracted else None
     except Refused:
         return
-    channels = {name for linked in scope.groups for name in linked.channels} if scope else set()
+    channels = scope.channels if scope else []
     for each in retracted:
         if each.channel in channels and (each.premise is None or each.premise in past.premises):
             observations = past.observations(each.channel)
             later = each.where(slice(np.searchsorted(each.positions, past.position), None))
             later = later.where(later.subjects < len(observations.dense_supports))
-            records = np.concatenate([observations.records(later.subjects), *observations.kept.values()], axis=1)
-            hit = np.isin(later.subjects, records[0, observations.resting_on(each.premise)[records[1]]])
+            hit = observations.retractable(later.subjects, each.premise, kept=True)
             if hit.any():
                 yield later.where(hit)
 

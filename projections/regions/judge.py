@@ -189,7 +189,7 @@ class Checker:
         found = self.region.premises([*range(len(self.scope.expressions)), *(self.measures[at] for at in self._priced)])
         for name in self.audits():
             found.update(state.audits[name].definition.premises)
-            for observations in (state.observations(each) for linked in self.scope.groups for each in linked.channels):
+            for observations in map(state.observations, self.scope.channels):
                 if name in observations.kept:
                     found |= observations.premises(observations.kept[name][1].tolist())
         return found

@@ -59,6 +59,10 @@ class Scope:
         self._tallies = [Tally(linked) for linked in self.groups]
         self._region: tuple[int, Region] | None = None
 
+    @property
+    def channels(self) -> list[str]:
+        return [name for linked in self.groups for name in linked.channels]
+
     @cached_property
     def subjects(self) -> Array:
         return subjects_read(self.state, self.population, self.expressions)

@@ -61,7 +61,7 @@ class Lost(Struct, frozen=True):
 
 def _pieces(scope: Scope) -> list[Piece]:
     return [
-        *(Piece("observations", name) for linked in scope.groups for name in linked.channels),
+        *(Piece("observations", name) for name in scope.channels),
         *(Piece("relation", each.name) for linked in scope.groups for each in linked.relations),
     ]
 
@@ -135,7 +135,7 @@ def trust_in(state: State, scope: Scope | None, receipt: Receipt) -> list[Trust]
 
 def lost_by(state: State, claim: Claim, scope: Scope | None, verdict: Verdict) -> list[Lost]:
     """Withdrawals of evidence that would be linked to the claim if nothing were revoked."""
-    read = frozenset(name for linked in (scope.groups if scope else ()) for name in linked.channels)
+    read = frozenset(scope.channels if scope else ())
     relations = {name: relation_channels(each) for name, each in state.relations.items()}
     channels = read.union(*(names for names in connected(relations.values()) if names & read))
     resting: dict[str, list[str]] = {name: ["required by the claim"] for name in claim.requires}
